@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR BSD-2-Clause */
+/*
+ * The generic netlink family that configures a device's rails and peers.
+ *
+ * The device itself is made with rtnetlink (link kind "braid") and RDMA netlink
+ * (link type "braid"), under one name. An IP address is always 16 bytes, with
+ * IPv4 mapped to ::ffff:a.b.c.d, and prefix lengths count all 128 bits. A
+ * refused request changes nothing and carries an extended ACK message.
+ */
+#ifndef _UAPI_BRAID_NETLINK_H
+#define _UAPI_BRAID_NETLINK_H
+
+#define BRAID_LINK_KIND		"braid"
+#define BRAID_GENL_NAME		"braid"
+#define BRAID_GENL_VERSION	1
+
+#define BRAID_UDP_PORT		297
+#define BRAID_RAIL_NAME_SIZE	72
+
+/**
+ * enum braid_cmd - requests; all but the first need CAP_NET_ADMIN
+ * @BRAID_CMD_GET: Dump every device, or the one in BRAID_A_NAME. The first
+ *	network namespace sees all devices, any other only its own. Each
+ *	message holds BRAID_A_NAME and one record. A device's records come in
+ *	this order: DEVICE, each RAIL, each RULE, each CONFLICT, and each PEER
+ *	followed by its PATHs.
+ * @BRAID_CMD_RAIL_ADD: BRAID_A_NAME, and BRAID_A_RAIL with NAME and perhaps
+ *	GATEWAY. The rail is sought in the caller's network namespace, then in
+ *	the device's.
+ * @BRAID_CMD_RAIL_DEL: BRAID_A_NAME, and BRAID_A_RAIL with NAME
+ * @BRAID_CMD_RULE_ADD: BRAID_A_NAME, and BRAID_A_RULE with every attribute
+ * @BRAID_CMD_RULE_DEL: BRAID_A_NAME, and BRAID_A_RULE with PREFIX, PREFIX_LEN
+ *	and perhaps VIA. Without VIA, all rules for the prefix go.
+ */
+enum braid_cmd {
+	BRAID_CMD_UNSPEC,
+	BRAID_CMD_GET,
+	BRAID_CMD_RAIL_ADD,
+	BRAID_CMD_RAIL_DEL,
+	BRAID_CMD_RULE_ADD,
+	BRAID_CMD_RULE_DEL,
+};
+
+enum braid_attr {
+	BRAID_A_UNSPEC,
+	BRAID_A_NAME,			/* string */
+	BRAID_A_DEVICE,			/* nest */
+	BRAID_A_RAIL,			/* nest */
+	BRAID_A_RULE,			/* nest */
+	BRAID_A_CONFLICT,		/* nest */
+	BRAID_A_PEER,			/* nest */
+	BRAID_A_PATH,			/* nest */
+	__BRAID_A_MAX
+};
+
+/* "uint" below is NLA_UINT: 4 or 8 bytes, aligned to 4. */
+enum braid_device_attr {
+	BRAID_A_DEVICE_UNSPEC,
+	BRAID_A_DEVICE_ID,		/* 6 bytes: the netdev's MAC address */
+	BRAID_A_DEVICE_ADDRESS,		/* IP address, repeated */
+	BRAID_A_DEVICE_UP,		/* flag */
+	__BRAID_A_DEVICE_MAX
+};
+
+enum braid_rail_attr {
+	BRAID_A_RAIL_UNSPEC,
+	BRAID_A_RAIL_NAME,		/* string */
+	BRAID_A_RAIL_GATEWAY,		/* IP address */
+	BRAID_A_RAIL_KIND,		/* string */
+	BRAID_A_RAIL_ADDRESS,		/* string; absent if it has none */
+	BRAID_A_RAIL_MTU,		/* uint */
+	BRAID_A_RAIL_REASON,		/* uint: enum braid_reason */
+	__BRAID_A_RAIL_MAX
+};
+
+/* Addresses in PREFIX are found at VIA, with their host bits carried over. */
+enum braid_rule_attr {
+	BRAID_A_RULE_UNSPEC,
+	BRAID_A_RULE_PREFIX,		/* IP address */
+	BRAID_A_RULE_PREFIX_LEN,	/* u8 */
+	BRAID_A_RULE_VIA,		/* IP address */
+	BRAID_A_RULE_VIA_LEN,		/* u8 */
+	__BRAID_A_RULE_MAX
+};
+
+/* Two live devices claim one address. Either may be this device. */
+enum braid_conflict_attr {
+	BRAID_A_CONFLICT_UNSPEC,
+	BRAID_A_CONFLICT_ADDRESS,	/* IP address */
+	BRAID_A_CONFLICT_HOLDER,	/* 6 bytes: the device in use here */
+	BRAID_A_CONFLICT_CLAIMANT,	/* 6 bytes: the other one */
+	__BRAID_A_CONFLICT_MAX
+};
+
+enum braid_peer_attr {
+	BRAID_A_PEER_UNSPEC,
+	BRAID_A_PEER_ID,		/* 6 bytes */
+	BRAID_A_PEER_ADDRESS,		/* IP address, repeated */
+	BRAID_A_PEER_QPS,		/* uint: connected QPs */
+	__BRAID_A_PEER_MAX
+};
+
+enum braid_path_attr {
+	BRAID_A_PATH_UNSPEC,
+	BRAID_A_PATH_RAIL,		/* string: the local rail's name */
+	BRAID_A_PATH_REMOTE,		/* string: the remote rail's address */
+	BRAID_A_PATH_STATE,		/* uint: enum braid_path_state */
+	BRAID_A_PATH_REASON,		/* uint: enum braid_reason */
+	BRAID_A_PATH_PACKET_SIZE,	/* uint: proven, in bytes of payload */
+	BRAID_A_PATH_PACKET_LIMIT,	/* uint: what the route would allow */
+	BRAID_A_PATH_RTT,		/* uint: smoothed, in ns */
+	BRAID_A_PATH_WINDOW,		/* uint: bytes */
+	BRAID_A_PATH_TX_RATE,		/* uint: bytes per second, of late */
+	BRAID_A_PATH_RX_RATE,		/* uint: bytes per second, of late */
+	BRAID_A_PATH_TX_BYTES,		/* uint: acknowledged by the peer */
+	BRAID_A_PATH_RX_BYTES,		/* uint */
+	BRAID_A_PATH_TX_PACKETS,	/* uint: sent, probes apart */
+	BRAID_A_PATH_LOST_PACKETS,	/* uint: of those */
+	__BRAID_A_PATH_MAX
+};
+
+/**
+ * enum braid_path_state - whether a path carries data
+ * @BRAID_PATH_DOWN: No; the reason says why.
+ * @BRAID_PATH_STALE: Not for now: an answer is overdue.
+ * @BRAID_PATH_UP: Yes.
+ */
+enum braid_path_state {
+	BRAID_PATH_DOWN,
+	BRAID_PATH_STALE,
+	BRAID_PATH_UP,
+};
+
+/**
+ * enum braid_reason - why a rail or a path is down
+ * @BRAID_REASON_NONE: It is not.
+ * @BRAID_REASON_ABSENT: The rail's interface is gone.
+ * @BRAID_REASON_ADMIN_DOWN: The rail's interface is set down.
+ * @BRAID_REASON_NO_CARRIER: The rail's interface has no carrier.
+ * @BRAID_REASON_NO_ADDRESS: The rail's interface has no IP address.
+ * @BRAID_REASON_NO_ROUTE: No route leads from this rail to the remote one.
+ * @BRAID_REASON_REMOTE_DOWN: The peer says that its rail is down.
+ * @BRAID_REASON_NO_ANSWER: Probes go unanswered, and nothing arrives.
+ * @BRAID_REASON_ONE_WAY: The peer's packets arrive, but ours go unanswered.
+ * @BRAID_REASON_SMALL_ONLY: Only packets too small to be of use get through.
+ * @BRAID_REASON_RP_FILTER: This host's reverse path filter drops the peer's
+ *	packets on this rail. Loose mode (2) would pass them.
+ * @BRAID_REASON_RP_FILTER_LOOSE: The same, but loose mode would not: no route
+ *	at all leads back.
+ */
+enum braid_reason {
+	BRAID_REASON_NONE,
+	BRAID_REASON_ABSENT,
+	BRAID_REASON_ADMIN_DOWN,
+	BRAID_REASON_NO_CARRIER,
+	BRAID_REASON_NO_ADDRESS,
+	BRAID_REASON_NO_ROUTE,
+	BRAID_REASON_REMOTE_DOWN,
+	BRAID_REASON_NO_ANSWER,
+	BRAID_REASON_ONE_WAY,
+	BRAID_REASON_SMALL_ONLY,
+	BRAID_REASON_RP_FILTER,
+	BRAID_REASON_RP_FILTER_LOOSE,
+};
+
+#endif
