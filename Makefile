@@ -1,0 +1,164 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#
+#   make deps                  install Debian's build dependencies
+#   make [module | userlib]    build under O
+#   make install | uninstall   honour KVER, DESTDIR and PREFIX
+#   make clean
+#   make demo | lint           these run in the lab, which sets itself up
+#   make test | bench | soak   the same; T=NAME picks one
+#
+# RDMA_CORE=FOLDER names the source of the installed rdma-core, which is
+# otherwise fetched from Debian. BRAID_TESTS=y adds the KUnit modules.
+
+O ?= build
+KVER ?= $(shell uname -r)
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+CFLAGS ?= -O2 -g
+
+# The kernel's makefile has its own meaning for O.
+MAKEOVERRIDES := $(filter-out O=%,$(MAKEOVERRIDES))
+unexport O
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+
+out := $(abspath $(O))
+quiet := $(if $(V),,@)
+say = @printf '  %-7s %s\n' $(1) $(patsubst $(out)/%,%,$@)
+
+.PHONY: all userlib
+all: module userlib
+userlib: provider braidctl
+
+# The module
+
+kernel := /lib/modules/$(KVER)/build
+farm := $(out)/module-$(KVER)
+mirror := cp -rsf --no-preserve=mode
+
+# Linux 6.12 writes objects beside their sources, so give it links to ours.
+.PHONY: module
+module:
+	@test -d $(kernel) || \
+		{ echo "no headers for Linux $(KVER): run make deps" >&2; exit 1; }
+	$(quiet)mkdir -p $(farm)/selftests
+	$(quiet)find $(farm) -xtype l -delete
+	$(quiet)$(mirror) $(abspath Kbuild drivers uapi) $(farm)
+	$(quiet)$(foreach tests,$(wildcard selftests/kunit), \
+		$(mirror) $(abspath $(tests)) $(farm)/selftests)
+	$(quiet)$(MAKE) -C $(kernel) M=$(farm) modules
+
+# User space
+
+user_flags := -std=gnu11 -D_GNU_SOURCE -I$(CURDIR) -Wall -Wextra -Wshadow \
+	-Wformat=2 -Wmissing-prototypes -Wstrict-prototypes -Wwrite-strings \
+	-Wno-unused-parameter
+
+define compile
+$(call say,CC)
+@mkdir -p $(@D)
+$(quiet)$(CC) $(1) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+endef
+
+define link
+$(call say,LD)
+$(quiet)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(1)
+endef
+
+# rdma-core changes its private ABI without notice, so each version of it gets
+# a build of its own.
+rdma_version := $(shell dpkg-query -Wf '$${source:Version}' libibverbs-dev 2>/dev/null)
+rdma_id := $(rdma_version)$(subst /,_,$(abspath $(RDMA_CORE)))
+provider_out := $(out)/provider-$(rdma_id)
+rdma_config := $(provider_out)/include/config.h
+
+provider := $(provider_out)/libbraid.so
+provider_objects := $(patsubst userlib/provider/%.c,$(provider_out)/%.o, \
+	$(wildcard userlib/provider/*.c))
+provider_flags := $(user_flags) -isystem $(provider_out)/include -fPIC \
+	-fvisibility=hidden
+provider_libs := -shared -pthread -z defs -libverbs
+
+$(rdma_config):
+	$(quiet)mkdir -p $(provider_out)
+	$(quiet)scripts/rdma-core-headers $(@D) '$(rdma_version)'
+
+$(provider_out)/%.o: userlib/provider/%.c $(rdma_config) Makefile
+	$(call compile,$(provider_flags))
+
+$(provider): $(provider_objects)
+	$(call link,$(provider_libs))
+
+braidctl := $(out)/braidctl/braidctl
+braidctl_objects := $(patsubst userlib/%.c,$(out)/%.o, \
+	$(wildcard userlib/braidctl/*.c))
+braidctl_flags := $(user_flags)
+
+$(out)/braidctl/%.o: userlib/braidctl/%.c Makefile
+	$(call compile,$(braidctl_flags))
+
+$(braidctl): $(braidctl_objects)
+	$(call link,-lmnl -ljson-c)
+
+-include $(provider_objects:.o=.d) $(braidctl_objects:.o=.d)
+
+.PHONY: provider braidctl
+provider: $(provider)
+braidctl: $(braidctl)
+
+# scripts/lint parses each folder as the compiler does.
+flags-%: $(rdma_config)
+	@echo $($*_flags)
+
+# Installation
+
+module_dir := $(DESTDIR)/lib/modules/$(KVER)/updates/braid
+modules := $(farm)/rdma_braid.ko \
+	$(if $(filter y,$(BRAID_TESTS)),$(farm)/selftests/kunit/*.ko)
+depmod := $(if $(DESTDIR),,depmod $(KVER))
+
+# Given an absolute name, libibverbs adds the suffix of its ABI and searches
+# nowhere, so any PREFIX works.
+provider_stem := $(LIBDIR)/libibverbs/libbraid
+provider_suffix = $(shell sed -n \
+	's/.*VERBS_PROVIDER_SUFFIX "\(.*\)"/\1/p' $(rdma_config))
+driver_file := $(DESTDIR)/etc/libibverbs.d/braid.driver
+
+.PHONY: deps install uninstall clean
+deps: sudo := $(if $(filter 0,$(shell id -u)),,sudo)
+deps:
+	$(sudo) apt-get update
+	$(sudo) apt-get install -y --no-install-recommends \
+		$$(grep -v '^#' scripts/build-deps) linux-headers-$(KVER)
+
+install: all
+	install -D -m 644 -t $(module_dir) $(modules)
+	install -D -m 755 $(braidctl) $(DESTDIR)$(BINDIR)/braidctl
+	install -D -m 644 $(provider) $(DESTDIR)$(provider_stem)$(provider_suffix)
+	echo 'driver $(provider_stem)' | install -D -m 644 /dev/stdin $(driver_file)
+	$(depmod)
+
+uninstall:
+	rm -rf $(module_dir)
+	rm -f $(DESTDIR)$(BINDIR)/braidctl $(driver_file) \
+		$(DESTDIR)$(provider_stem)-rdmav*.so
+	$(depmod)
+
+# O may hold more than our output.
+clean:
+	rm -rf $(out)/module-* $(out)/provider-* $(out)/braidctl
+
+# The lab
+
+.PHONY: demo test bench soak lint
+demo:
+	@qemu-test/enter run qemu-test/demo
+test:
+	@qemu-test/enter develop selftests/run $(T)
+bench:
+	@qemu-test/enter develop selftests/bench/run $(T)
+soak:
+	@qemu-test/enter develop selftests/run --soak $(T)
+lint:
+	@qemu-test/enter develop scripts/lint

@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The life of a queue pair. */
+#include "provider.h"
+
+static uint32_t braid_qp_opcodes(enum ibv_qp_type type)
+{
+	switch (type) {
+	case IBV_QPT_RC:
+		return BRAID_OPCODES_SEND | BRAID_OPCODES_WRITE |
+		       BRAID_OPCODE(RDMA_READ) | BRAID_OPCODES_ATOMIC;
+	case IBV_QPT_UD:
+		return BRAID_OPCODES_SEND;
+	default:
+		return 0;
+	}
+}
+
+static int braid_qp_map(struct braid_qp *qp, struct ibv_context *context,
+			const struct braid_create_qp_resp *resp)
+{
+	int err = braid_queue_map(&qp->sq, context, &resp->sq);
+
+	if (err)
+		return err;
+	err = braid_queue_map(&qp->rq, context, &resp->rq);
+	if (err)
+		braid_queue_unmap(&qp->sq);
+	return err;
+}
+
+struct ibv_qp *braid_qp_create(struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
+{
+	struct braid_qp *qp = calloc(1, sizeof(*qp));
+	struct ibv_create_qp cmd = {};
+	struct {
+		struct ib_uverbs_create_qp_resp core;
+		struct braid_create_qp_resp braid;
+	} resp = {};
+	int err;
+
+	if (!qp)
+		return NULL;
+	qp->opcodes = braid_qp_opcodes(attr->qp_type);
+	if (!qp->opcodes)
+		return braid_abandon(qp, EOPNOTSUPP);
+
+	err = ibv_cmd_create_qp(pd, &qp->ibv, attr, &cmd, sizeof(cmd),
+				&resp.core, sizeof(resp));
+	if (err)
+		return braid_abandon(qp, err);
+	qp->cap = attr->cap;
+
+	err = braid_qp_map(qp, pd->context, &resp.braid);
+	if (err) {
+		ibv_cmd_destroy_qp(&qp->ibv);
+		return braid_abandon(qp, err);
+	}
+	return &qp->ibv;
+}
+
+int braid_qp_modify(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask)
+{
+	struct ibv_modify_qp cmd = {};
+
+	return ibv_cmd_modify_qp(ibqp, attr, mask, &cmd, sizeof(cmd));
+}
+
+int braid_qp_query(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask,
+		   struct ibv_qp_init_attr *init_attr)
+{
+	struct ibv_query_qp cmd = {};
+
+	return ibv_cmd_query_qp(ibqp, attr, mask, init_attr, &cmd, sizeof(cmd));
+}
+
+int braid_qp_destroy(struct ibv_qp *ibqp)
+{
+	struct braid_qp *qp = to_braid_qp(ibqp);
+	int err = ibv_cmd_destroy_qp(ibqp);
+
+	if (err)
+		return err;
+	braid_queue_unmap(&qp->rq);
+	braid_queue_unmap(&qp->sq);
+	free(qp);
+	return 0;
+}

@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Mapping the kernel's rings. */
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "ring.h"
+
+int braid_queue_map(struct braid_queue *queue, struct ibv_context *context,
+		    const struct braid_ring_info *info)
+{
+	struct braid_ring *ring;
+
+	ring = mmap(NULL, info->size, PROT_READ | PROT_WRITE, MAP_SHARED,
+		    context->cmd_fd, (off_t)info->offset);
+	if (ring == MAP_FAILED)
+		return errno;
+
+	*queue = (struct braid_queue){
+		.ring = ring,
+		.mask = info->slots - 1,
+		.stride = info->stride,
+		.depth = info->depth,
+		.producer = ring->producer,
+		.limit = ring->consumer + info->depth,
+		.size = info->size,
+	};
+	pthread_spin_init(&queue->lock, PTHREAD_PROCESS_PRIVATE);
+	return 0;
+}
+
+void braid_queue_unmap(struct braid_queue *queue)
+{
+	pthread_spin_destroy(&queue->lock);
+	munmap(queue->ring, queue->size);
+}
