@@ -1,0 +1,178 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash
+# shellcheck disable=SC2154 # The runner and topology.sh set the lab_* variables.
+# Starting and stopping guests, and judging their kernels' logs.
+
+kernel_report='WARNING:|BUG:|Oops|Kernel panic|UBSAN:|INFO: |Call Trace:|cut here'
+kernel_report+='|unregister_netdevice: waiting|kmemleak: .*(leak|disabled)'
+
+lab_begin() {
+	program agent /src/qemu-test/agent.c
+	make_management_network
+}
+
+# boot [--kernel stock|debug] [--cpus N] [--memory MIB]: start every guest
+boot() {
+	local kernel=stock cpus=1 tree
+
+	lab_memory=768
+	while (($#)); do
+		case $1 in
+		--kernel) kernel=$2 ;;
+		--cpus) cpus=$2 ;;
+		--memory) lab_memory=$2 ;;
+		*) fail "boot: unknown option $1" ;;
+		esac
+		shift 2
+	done
+	: "${lab_kernel:=$kernel}" "${lab_cpus:=$cpus}"
+	tree=$(/src/qemu-test/kernel "$lab_kernel")
+	lab_release=$(cut -d'"' -f2 "$tree/include/generated/utsrelease.h")
+	lab_image=/boot/vmlinuz-$lab_release
+	[[ $lab_kernel == stock ]] || lab_image=$tree/arch/x86/boot/bzImage
+	mount_root "$lab_kernel" "$lab_release"
+	each "${lab_guests[*]}" power_on
+	lab_booted=y
+}
+
+# /dev/kvm can exist where it does not work.
+has_kvm() {
+	[[ -w /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo
+}
+
+run_qemu() {
+	local guest=$1 nic mac number=0 options=(-accel 'tcg,thread=multi' -cpu 'max,la57=off')
+	# Emulation does not see virtiofsd's writes, and would run the translations
+	# of a page's former contents unless the guest clears it first.
+	local command_line="console=ttyS0 loglevel=5 panic=-1 oops=panic init_on_alloc=1
+		mitigations=off no_timer_check tsc=reliable net.ifnames=0 devtmpfs.mount=0
+		root=root rootfstype=virtiofs ro init=/src/qemu-test/init
+		lab_nic=eth${lab_nics[$guest]} lab_address=${lab_address[$guest]}"
+
+	has_kvm && options=(-accel kvm -cpu host)
+	for nic in $(nics "$guest") mgmt; do
+		printf -v mac 52:54:00:00:%02x:%02x "${lab_address[$guest]##*.}" $((number++))
+		options+=(-netdev "tap,id=$nic,ifname=$guest-$nic,script=no,downscript=no"
+			-device "virtio-net-pci,netdev=$nic,romfile=,mac=$mac")
+	done
+	exec qemu-system-x86_64 -nodefaults -no-user-config -no-reboot -display none \
+		-machine q35,sata=off,smbus=off,memory-backend=memory \
+		-smp "$lab_cpus" -m "$lab_memory" "${options[@]}" \
+		-object "memory-backend-memfd,id=memory,size=${lab_memory}M,share=on" \
+		-chardev "socket,id=root,path=/run/$guest.root" \
+		-device vhost-user-fs-pci,chardev=root,tag=root \
+		-chardev "file,id=console,path=$lab_logs/$guest.console,append=on" \
+		-serial chardev:console -monitor "unix:/run/$guest.monitor,server,nowait" \
+		-kernel "$lab_image" -append "${command_line//[$'\n\t']/ }"
+}
+
+alive() {
+	[[ -e /run/$1.pid ]] && kill -0 "$(<"/run/$1.pid")" 2>/dev/null
+}
+
+times_booted() {
+	grep -c '^lab: ready' "$lab_logs/$1.console" || true
+}
+
+power_on() {
+	local guest=$1 log=$lab_logs/$1.qemu boots deadline=$((SECONDS + 180))
+
+	touch "$lab_logs/$guest.console"
+	boots=$(times_booted "$guest")
+	rm -f "/run/$guest.root"
+	(/usr/libexec/virtiofsd --shared-dir "$lab_root" --socket-path "/run/$guest.root" \
+		--sandbox none --cache always --inode-file-handles=never \
+		--log-level error &>>"$log" &)
+	await 10 test -S "/run/$guest.root"
+	(
+		run_qemu "$guest" &>>"$log" &
+		echo $! >"/run/$guest.pid"
+	)
+	until (($(times_booted "$guest") > boots)); do
+		if ! alive "$guest" || ((SECONDS > deadline)); then
+			fail "$guest did not boot: $(tail -n 20 "$log" "$lab_logs/$guest.console")"
+		fi
+		sleep 0.1
+	done
+	# QEMU's first thread moves the packets. Guests that poll would otherwise
+	# keep it waiting for milliseconds.
+	renice -n -20 -p "$(<"/run/$guest.pid")" &>/dev/null || true
+}
+
+# power_off GUEST: at once, with no word to its peers
+power_off() {
+	local pid
+
+	pid=$(<"/run/$1.pid")
+	rm "/run/$1.pid"
+	kill -KILL "$pid"
+	await 10 test ! -e "/proc/$pid"
+}
+
+# monitor GUEST COMMAND: for QEMU's human monitor
+monitor() {
+	socat - "unix-connect:/run/$1.monitor" <<<"$2"
+}
+
+# kernels_quiet: fail, and show why, if a kernel has complained since the last
+# call or a guest has died
+kernels_quiet() {
+	local guest seen news status=0
+
+	for guest in "${lab_guests[@]}"; do
+		[[ -e $lab_logs/$guest.console ]] || continue
+		seen=$(cat "/run/$guest.seen" 2>/dev/null || echo 0)
+		wc -l <"$lab_logs/$guest.console" >"/run/$guest.seen"
+		news=$(tail -n "+$((seen + 1))" "$lab_logs/$guest.console")
+		if grep -E -m 1 -B 3 -A 70 "$kernel_report" <<<"$news"; then
+			echo "the kernel of $guest complained: see $lab_logs/$guest.console"
+			status=1
+		elif [[ -e /run/$guest.pid ]] && ! alive "$guest"; then
+			echo "$guest has died: see $lab_logs/$guest.console"
+			status=1
+		fi
+	done
+	return "$status"
+}
+
+# kmemleak reports only what is five seconds old and unchanged between scans.
+unload_and_scan() {
+	local leaks
+
+	alive "$1" || return 0
+	# shellcheck disable=SC2016 # The guest's shell expands these.
+	leaks=$(on "$1" sh -ec '
+		for module in braid_kunit braid_mock rdma_braid; do
+			[ ! -d /sys/module/$module ] || rmmod $module
+		done
+		[ -e /sys/kernel/debug/kmemleak ] || mount -t debugfs debugfs /sys/kernel/debug
+		sleep 5 &
+		echo scan >/sys/kernel/debug/kmemleak
+		wait
+		echo scan >/sys/kernel/debug/kmemleak
+		cat /sys/kernel/debug/kmemleak') || return
+	[[ -z $leaks ]] || fail "$1 leaked memory:"$'\n'"$leaks"
+}
+
+# halt: the closing checks. The runner calls this if the script did not.
+halt() {
+	local status=0
+
+	touch /run/halted
+	if [[ $lab_kernel == debug && -v lab_booted ]]; then
+		each "${lab_guests[*]}" unload_and_scan || status=1
+	fi
+	kernels_quiet || status=1
+	return "$status"
+}
+
+lab_end() {
+	local status=$1
+
+	if ((status)); then
+		kernels_quiet >&2 || true
+	elif [[ ! -e /run/halted ]]; then
+		halt >&2 || status=1
+	fi
+	exit "$status"
+}
