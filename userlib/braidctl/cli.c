@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* What every command needs to read its arguments and to complain. */
+#include <err.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli.h"
+
+int fail(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vwarnx(format, args);
+	va_end(args);
+	return FAILED;
+}
+
+void bad_usage(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vwarnx(format, args);
+	va_end(args);
+	fputs("Try 'braidctl help'.\n", stderr);
+	exit(BAD_USAGE);
+}
+
+/* Return: the next option's value, or 0 after the last. */
+int next_option(int argc, char **argv, const struct option *options)
+{
+	int option = getopt_long(argc, argv, ":h", options, NULL);
+	const char *word = argv[optind - 1];
+
+	if (option == 'h' || (option == '?' && !strcmp(word, "--help")))
+		show_usage();
+	if (option == ':')
+		bad_usage("%s needs a value", word);
+	if (option == '?' && strncmp(word, "--", 2))
+		bad_usage("%s has no option -%c", argv[0], optopt);
+	if (option == '?')
+		bad_usage("%s has no option %s", argv[0], word);
+	return option < 0 ? 0 : option;
+}
+
+/* Return: the words that next_option() left, and then NULL. */
+char **operands(int argc, char **argv, int min, int max)
+{
+	if (argc - optind < min)
+		bad_usage("%s needs more arguments", argv[0]);
+	if (argc - optind > max)
+		bad_usage("unexpected argument '%s'", argv[optind + max]);
+	return argv + optind;
+}
+
+void *must(void *allocation)
+{
+	if (!allocation)
+		errx(FAILED, "out of memory");
+	return allocation;
+}
+
+char *formatted(const char *format, ...)
+{
+	va_list args;
+	char *text;
+	int length;
+
+	va_start(args, format);
+	length = vasprintf(&text, format, args);
+	va_end(args);
+	return must(length < 0 ? NULL : text);
+}

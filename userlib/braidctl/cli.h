@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+#ifndef BRAIDCTL_CLI_H
+#define BRAIDCTL_CLI_H
+
+#include <getopt.h>
+
+#define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
+#define __printf(string, first)	__attribute__((format(printf, string, first)))
+
+/*
+ * Throughout braidctl, a function that returns FAILED has already said why. One
+ * that returns a negative errno leaves that to its caller.
+ */
+#define FAILED		1
+#define BAD_USAGE	2
+
+__printf(1, 2) int fail(const char *format, ...);
+__printf(1, 2) _Noreturn void bad_usage(const char *format, ...);
+_Noreturn void show_usage(void);
+
+int next_option(int argc, char **argv, const struct option *options);
+char **operands(int argc, char **argv, int min, int max);
+
+void *must(void *allocation);
+__printf(1, 2) char *formatted(const char *format, ...);
+
+/* As in main(), argv[0] is the command's own name. */
+int create_main(int argc, char **argv);
+int delete_main(int argc, char **argv);
+int rail_main(int argc, char **argv);
+int peer_main(int argc, char **argv);
+int show_main(int argc, char **argv);
+
+#endif

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* braidctl create: a usable device, or nothing. */
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "family.h"
+#include "gids.h"
+#include "netdev.h"
+#include "netns.h"
+#include "rdma.h"
+
+struct plan {
+	const char *name;
+	int netns;
+	struct prefix *addresses;
+	size_t address_count;
+	struct rail *rails;
+	size_t rail_count;
+};
+
+static int plan_address(struct plan *plan, const char *text)
+{
+	struct prefix *prefix = &plan->addresses[plan->address_count++];
+
+	if (prefix_parse(text, prefix))
+		return FAILED;
+	/* The length makes the route to the peers, so it has no useful default. */
+	if (!strchr(text, '/'))
+		return fail("address %s needs a prefix length, as in %s/%d", text, text,
+			    strchr(text, ':') ? 64 : 24);
+	if (!address_is_unicast(&prefix->address))
+		return fail("%s is not a unicast address", text);
+	return 0;
+}
+
+static int plan_gateway(struct plan *plan, const char *text)
+{
+	struct rail *rail = plan->rail_count ? &plan->rails[plan->rail_count - 1] : NULL;
+
+	if (!rail || rail->has_gateway)
+		bad_usage("each --gateway must follow a --rail of its own");
+	return rail_parse(rail->name, text, rail);
+}
+
+static int plan_parse(struct plan *plan, int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "address", required_argument, NULL, 'a' },
+		{ "rail", required_argument, NULL, 'r' },
+		{ "gateway", required_argument, NULL, 'g' },
+		{ "netns", required_argument, NULL, 'n' },
+		{}
+	};
+	int option, status = 0;
+
+	while (!status && (option = next_option(argc, argv, options))) {
+		if (option == 'a')
+			status = plan_address(plan, optarg);
+		else if (option == 'r')
+			status = rail_parse(optarg, NULL, &plan->rails[plan->rail_count++]);
+		else if (option == 'g')
+			status = plan_gateway(plan, optarg);
+		else if (plan->netns == NETNS_OWN)
+			status = netns_open(optarg, &plan->netns);
+		else
+			bad_usage("--netns is given twice");
+	}
+	if (status)
+		return status;
+	plan->name = operands(argc, argv, 1, 1)[0];
+	return device_check_name(plan->name);
+}
+
+/* Addresses go first, so that IPv4 always takes the GID after the link-local. */
+static int create_links(const struct plan *plan, struct netdev *netdev)
+{
+	for (size_t i = 0; i < plan->address_count; i++)
+		if (netdev_add_address(netdev, &plan->addresses[i]))
+			return FAILED;
+	if (netdev_set_up(netdev))
+		return FAILED;
+	return rdma_add_link(plan->name);
+}
+
+static int bring_rdma_here(const char *name)
+{
+	int here, status;
+
+	if (netns_open_own(&here))
+		return FAILED;
+	status = rdma_move(name, here);
+	close(here);
+	return status;
+}
+
+static int make_usable(const struct plan *plan)
+{
+	bool exclusive;
+
+	if (rdma_is_exclusive(&exclusive) || (exclusive && bring_rdma_here(plan->name)))
+		return FAILED;
+	return gids_await(plan->name, plan->addresses, plan->address_count, exclusive);
+}
+
+/* This and delete_device() run in the device's network namespace. */
+static int create_device(void *data)
+{
+	const struct plan *plan = data;
+	struct netdev netdev = { .name = plan->name };
+	int status = FAILED;
+
+	if (netlink_open(&netdev.nl, NETLINK_ROUTE))
+		return FAILED;
+	if (netdev_create(&netdev))
+		goto out;
+	/* Until the RDMA device exists the name may be another's: undo by index. */
+	if (create_links(plan, &netdev))
+		netdev_delete(&netdev);
+	else if (make_usable(plan))
+		family_delete(plan->name);
+	else
+		status = 0;
+out:
+	netlink_close(&netdev.nl);
+	return status;
+}
+
+static int delete_device(void *data)
+{
+	const struct plan *plan = data;
+
+	return family_delete(plan->name);
+}
+
+static int plan_run(struct plan *plan)
+{
+	sigset_t signals;
+
+	/* Every step is brief, and an interruption would leave half a device. */
+	sigfillset(&signals);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+
+	if (netns_run(plan->netns, create_device, plan))
+		return FAILED;
+	for (size_t i = 0; i < plan->rail_count; i++) {
+		if (family_rail(BRAID_CMD_RAIL_ADD, plan->name, &plan->rails[i])) {
+			netns_run(plan->netns, delete_device, plan);
+			return FAILED;
+		}
+	}
+	return 0;
+}
+
+int create_main(int argc, char **argv)
+{
+	struct plan plan = {
+		.netns = NETNS_OWN,
+		.addresses = must(calloc(argc, sizeof(*plan.addresses))),
+		.rails = must(calloc(argc, sizeof(*plan.rails))),
+	};
+	int status = plan_parse(&plan, argc, argv);
+
+	if (!status)
+		status = plan_run(&plan);
+	free(plan.addresses);
+	free(plan.rails);
+	return status;
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+#ifndef BRAIDCTL_FAMILY_H
+#define BRAIDCTL_FAMILY_H
+
+#include <linux/genetlink.h>
+
+#include "address.h"
+#include "netlink.h"
+#include "uapi/braid-netlink.h"
+
+struct rail {
+	const char *name;
+	bool has_gateway;
+	struct in6_addr gateway;
+};
+
+struct rule {
+	struct prefix prefix;
+	bool has_via;
+	struct prefix via;
+};
+
+int device_check_name(const char *name);
+int rail_parse(const char *name, const char *gateway, struct rail *rail);
+
+int family_dump(const char *name, netlink_reader *reader, void *data);
+int family_rail(enum braid_cmd command, const char *name, const struct rail *rail);
+int family_rule(enum braid_cmd command, const char *name, const struct rule *rule);
+int family_delete(const char *name);
+
+#endif

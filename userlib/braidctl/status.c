@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Turning the kernel's records into a tree of JSON. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <linux/if_ether.h>
+
+#include "family.h"
+#include "reason.h"
+#include "status.h"
+
+/* Records follow the device or the peer that they belong to. */
+struct tree {
+	struct json_object *devices;
+	struct json_object *device;
+	struct json_object *peer;
+};
+
+/* json-c takes NULL for null, which is what an absent value becomes. */
+static void put_string(struct json_object *object, const char *key, const char *value)
+{
+	json_object_object_add(object, key, value ? must(json_object_new_string(value)) : NULL);
+}
+
+static const char *put_text(struct json_object *object, const char *key,
+			    struct attrs attrs, uint16_t type)
+{
+	const char *text = attr_string(attrs_find(attrs, type));
+
+	put_string(object, key, text);
+	return text;
+}
+
+static void put_scaled(struct json_object *object, const char *key, struct attrs attrs,
+		       uint16_t type, unsigned int times, unsigned int over)
+{
+	struct json_object *number = NULL;
+	uint64_t value;
+
+	if (attr_uint(attrs_find(attrs, type), &value))
+		number = must(json_object_new_uint64((value * times + over / 2) / over));
+	json_object_object_add(object, key, number);
+}
+
+static void put_number(struct json_object *object, const char *key,
+		       struct attrs attrs, uint16_t type)
+{
+	put_scaled(object, key, attrs, type, 1, 1);
+}
+
+static void put_id(struct json_object *object, const char *key,
+		   struct attrs attrs, uint16_t type)
+{
+	const uint8_t *id = attr_bytes(attrs_find(attrs, type), ETH_ALEN);
+	char text[3 * ETH_ALEN];
+
+	if (id)
+		snprintf(text, sizeof(text), "%02x:%02x:%02x:%02x:%02x:%02x",
+			 id[0], id[1], id[2], id[3], id[4], id[5]);
+	put_string(object, key, id ? text : NULL);
+}
+
+static void put_address(struct json_object *object, const char *key,
+			struct attrs attrs, uint16_t type)
+{
+	const struct in6_addr *address = attr_bytes(attrs_find(attrs, type), sizeof(*address));
+	char text[PREFIX_TEXT_SIZE];
+
+	put_string(object, key, address ? address_format(address, text) : NULL);
+}
+
+static void put_prefix(struct json_object *object, const char *key,
+		       struct attrs attrs, uint16_t type, uint16_t length_type)
+{
+	const struct in6_addr *address = attr_bytes(attrs_find(attrs, type), sizeof(*address));
+	char text[PREFIX_TEXT_SIZE];
+	uint64_t length;
+
+	if (address && attr_uint(attrs_find(attrs, length_type), &length))
+		put_string(object, key, prefix_format(&(struct prefix){ *address, length }, text));
+	else
+		put_string(object, key, NULL);
+}
+
+static struct json_object *put_array(struct json_object *object, const char *key)
+{
+	struct json_object *array = must(json_object_new_array());
+
+	json_object_object_add(object, key, array);
+	return array;
+}
+
+static void put_addresses(struct json_object *object, struct attrs attrs, uint16_t type)
+{
+	struct json_object *array = put_array(object, "addresses");
+	char text[PREFIX_TEXT_SIZE];
+	const struct nlattr *attr;
+
+	attrs_for_each(attr, attrs) {
+		const struct in6_addr *address = attr_bytes(attr, sizeof(*address));
+
+		if (!address || mnl_attr_get_type(attr) != type)
+			continue;
+		address_format(address, text);
+		json_object_array_add(array, must(json_object_new_string(text)));
+	}
+}
+
+static void put_reason(struct json_object *object, uint64_t reason,
+		       const char *rail, const char *remote)
+{
+	char *fix = rail ? reason_fix(reason, rail, remote) : NULL;
+
+	put_string(object, "reason", reason_word(reason));
+	put_string(object, "fix", fix);
+	free(fix);
+}
+
+static uint64_t number_or_zero(struct attrs attrs, uint16_t type)
+{
+	uint64_t value;
+
+	return attr_uint(attrs_find(attrs, type), &value) ? value : 0;
+}
+
+static struct json_object *append(struct json_object *array)
+{
+	struct json_object *object = must(json_object_new_object());
+
+	json_object_array_add(array, object);
+	return object;
+}
+
+static struct json_object *append_to(struct json_object *parent, const char *key)
+{
+	return append(json_object_object_get(parent, key));
+}
+
+static void read_device(struct json_object *device, const char *name, struct attrs attrs)
+{
+	bool up = attrs_find(attrs, BRAID_A_DEVICE_UP);
+
+	put_string(device, "name", name);
+	put_id(device, "id", attrs, BRAID_A_DEVICE_ID);
+	json_object_object_add(device, "up", must(json_object_new_boolean(up)));
+	put_addresses(device, attrs, BRAID_A_DEVICE_ADDRESS);
+	put_array(device, "rails");
+	put_array(device, "rules");
+	put_array(device, "conflicts");
+	put_array(device, "peers");
+}
+
+static void read_rail(struct json_object *rail, struct attrs attrs)
+{
+	const char *name = put_text(rail, "name", attrs, BRAID_A_RAIL_NAME);
+	uint64_t reason = number_or_zero(attrs, BRAID_A_RAIL_REASON);
+
+	put_text(rail, "kind", attrs, BRAID_A_RAIL_KIND);
+	put_text(rail, "address", attrs, BRAID_A_RAIL_ADDRESS);
+	put_address(rail, "gateway", attrs, BRAID_A_RAIL_GATEWAY);
+	put_number(rail, "mtu", attrs, BRAID_A_RAIL_MTU);
+	put_string(rail, "state", reason ? "down" : "up");
+	put_reason(rail, reason, name, NULL);
+}
+
+static void read_rule(struct json_object *rule, struct attrs attrs)
+{
+	put_prefix(rule, "prefix", attrs, BRAID_A_RULE_PREFIX, BRAID_A_RULE_PREFIX_LEN);
+	put_prefix(rule, "via", attrs, BRAID_A_RULE_VIA, BRAID_A_RULE_VIA_LEN);
+}
+
+static void read_conflict(struct json_object *conflict, struct attrs attrs)
+{
+	put_address(conflict, "address", attrs, BRAID_A_CONFLICT_ADDRESS);
+	put_id(conflict, "holder", attrs, BRAID_A_CONFLICT_HOLDER);
+	put_id(conflict, "claimant", attrs, BRAID_A_CONFLICT_CLAIMANT);
+}
+
+static void read_peer(struct json_object *peer, struct attrs attrs)
+{
+	put_id(peer, "id", attrs, BRAID_A_PEER_ID);
+	put_addresses(peer, attrs, BRAID_A_PEER_ADDRESS);
+	put_number(peer, "qps", attrs, BRAID_A_PEER_QPS);
+	put_array(peer, "paths");
+}
+
+static const char *path_state(uint64_t state)
+{
+	if (state == BRAID_PATH_UP)
+		return "up";
+	return state == BRAID_PATH_STALE ? "stale" : "down";
+}
+
+static void read_path(struct json_object *path, struct attrs attrs)
+{
+	const char *rail = put_text(path, "rail", attrs, BRAID_A_PATH_RAIL);
+	const char *remote = put_text(path, "remote", attrs, BRAID_A_PATH_REMOTE);
+
+	put_string(path, "state", path_state(number_or_zero(attrs, BRAID_A_PATH_STATE)));
+	put_reason(path, number_or_zero(attrs, BRAID_A_PATH_REASON), rail, remote);
+	put_number(path, "packet_size", attrs, BRAID_A_PATH_PACKET_SIZE);
+	put_number(path, "packet_limit", attrs, BRAID_A_PATH_PACKET_LIMIT);
+	put_scaled(path, "rtt_us", attrs, BRAID_A_PATH_RTT, 1, 1000);
+	put_number(path, "window", attrs, BRAID_A_PATH_WINDOW);
+	put_scaled(path, "tx_bps", attrs, BRAID_A_PATH_TX_RATE, 8, 1);
+	put_scaled(path, "rx_bps", attrs, BRAID_A_PATH_RX_RATE, 8, 1);
+	put_number(path, "tx_bytes", attrs, BRAID_A_PATH_TX_BYTES);
+	put_number(path, "rx_bytes", attrs, BRAID_A_PATH_RX_BYTES);
+	put_number(path, "tx_packets", attrs, BRAID_A_PATH_TX_PACKETS);
+	put_number(path, "lost_packets", attrs, BRAID_A_PATH_LOST_PACKETS);
+}
+
+static void read_record(struct tree *tree, const char *name, const struct nlattr *record)
+{
+	struct attrs attrs = attrs_of_nest(record);
+	uint16_t type = mnl_attr_get_type(record);
+
+	if (type == BRAID_A_DEVICE) {
+		tree->device = append(tree->devices);
+		tree->peer = NULL;
+		read_device(tree->device, name, attrs);
+	} else if (!tree->device) {
+		return;
+	} else if (type == BRAID_A_RAIL) {
+		read_rail(append_to(tree->device, "rails"), attrs);
+	} else if (type == BRAID_A_RULE) {
+		read_rule(append_to(tree->device, "rules"), attrs);
+	} else if (type == BRAID_A_CONFLICT) {
+		read_conflict(append_to(tree->device, "conflicts"), attrs);
+	} else if (type == BRAID_A_PEER) {
+		tree->peer = append_to(tree->device, "peers");
+		read_peer(tree->peer, attrs);
+	} else if (type == BRAID_A_PATH && tree->peer) {
+		read_path(append_to(tree->peer, "paths"), attrs);
+	}
+}
+
+static void read_message(const struct nlmsghdr *reply, void *tree)
+{
+	struct attrs attrs = attrs_of_message(reply, GENL_HDRLEN);
+	const char *name = attr_string(attrs_find(attrs, BRAID_A_NAME));
+	const struct nlattr *attr;
+
+	attrs_for_each(attr, attrs)
+		read_record(tree, name, attr);
+}
+
+/* Return: device @name or all devices, or NULL after saying why not. */
+struct json_object *status_read(const char *name)
+{
+	struct tree tree = { .devices = must(json_object_new_array()) };
+
+	if (!family_dump(name, read_message, &tree))
+		return tree.devices;
+	json_object_put(tree.devices);
+	return NULL;
+}
