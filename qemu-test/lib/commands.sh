@@ -81,9 +81,14 @@ finish() {
 	return "$status"
 }
 
-# stop JOB [TERM|INT|KILL]: signal it, then finish it
+# signal JOB TERM|INT|KILL
+signal() {
+	kill -s "$2" "${lab_jobs[$1]}" 2>/dev/null || true
+}
+
+# stop JOB [SIGNAL]: signal it, then finish it
 stop() {
-	kill -s "${2:-TERM}" "${lab_jobs[$1]}" 2>/dev/null || true
+	signal "$1" "${2:-TERM}"
 	finish "$1"
 }
 

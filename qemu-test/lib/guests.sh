@@ -136,43 +136,35 @@ kernels_quiet() {
 }
 
 # kmemleak reports only what is five seconds old and unchanged between scans.
-unload_and_scan() {
+scan_for_leaks() {
 	local leaks
 
-	alive "$1" || return 0
-	# shellcheck disable=SC2016 # The guest's shell expands these.
 	leaks=$(on "$1" sh -ec '
-		for module in braid_kunit braid_mock rdma_braid; do
-			[ ! -d /sys/module/$module ] || rmmod $module
-		done
-		[ -e /sys/kernel/debug/kmemleak ] || mount -t debugfs debugfs /sys/kernel/debug
+		cd /sys/kernel
+		[ -e debug/kmemleak ] || mount -t debugfs debugfs debug
 		sleep 5 &
-		echo scan >/sys/kernel/debug/kmemleak
+		echo scan >debug/kmemleak
 		wait
-		echo scan >/sys/kernel/debug/kmemleak
-		cat /sys/kernel/debug/kmemleak') || return
+		echo scan >debug/kmemleak
+		cat debug/kmemleak') || return
 	[[ -z $leaks ]] || fail "$1 leaked memory:"$'\n'"$leaks"
 }
 
-# halt: the closing checks. The runner calls this if the script did not.
-halt() {
-	local status=0
-
-	touch /run/halted
-	if [[ $lab_kernel == debug && -v lab_booted ]]; then
-		each "${lab_guests[*]}" unload_and_scan || status=1
-	fi
-	kernels_quiet || status=1
-	return "$status"
+# The module counts its own objects, and warns here if any is left.
+unload() {
+	alive "$1" || return 0
+	# shellcheck disable=SC2016 # The guest's shell expands these.
+	on "$1" sh -ec 'for module in braid_kunit braid_mock rdma_braid; do
+		[ ! -d /sys/module/$module ] || rmmod $module; done' || return
+	[[ $lab_kernel == stock ]] || scan_for_leaks "$1"
 }
 
 lab_end() {
 	local status=$1
 
-	if ((status)); then
-		kernels_quiet >&2 || true
-	elif [[ ! -e /run/halted ]]; then
-		halt >&2 || status=1
+	if ((status == 0)) && [[ -v lab_booted ]]; then
+		each "${lab_guests[*]}" unload || status=1
 	fi
+	kernels_quiet >&2 || status=1
 	exit "$status"
 }

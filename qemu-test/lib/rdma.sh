@@ -52,27 +52,27 @@ serve() {
 	done
 }
 
-# start_pair CLIENT SERVER COMMAND...: spawn the jobs "client" and "server", for
+# start_pair JOB CLIENT SERVER COMMAND...: spawn the jobs JOB and JOB-server, for
 # programs that take -d DEVICE and, in the client, the server's address last
 start_pair() {
-	serve server "$2" "${@:3}" -d "${device[$2]}"
-	spawn client "$1" "${@:3}" -d "${device[$1]}" "${address[$2]}"
+	serve "$1-server" "$3" "${@:4}" -d "${device[$3]}"
+	spawn "$1" "$2" "${@:4}" -d "${device[$2]}" "${address[$3]}"
 }
 
+# finish_pair JOB: print the client's output; the server's goes to stderr
 finish_pair() {
 	local status
 
-	finish client || {
+	finish "$1" || {
 		status=$?
-		stop server KILL >&2 || true
+		stop "$1-server" KILL >&2 || true
 		return "$status"
 	}
-	finish server >&2
+	finish "$1-server" >&2
 }
 
-# pair CLIENT SERVER COMMAND...: run both to the end, and print the client's
-# output
+# pair CLIENT SERVER COMMAND...: run both to the end
 pair() {
-	start_pair "$@"
-	finish_pair
+	start_pair pair "$@"
+	finish_pair pair
 }

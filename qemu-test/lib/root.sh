@@ -11,17 +11,17 @@ quietly() {
 	"$@" >"$log" 2>&1 || fail "$(cat "$log")"$'\n'"failed: $*"
 }
 
-# program NAME CC-ARGUMENT...: build a program into the guests' PATH
+# program NAME FILE-OR-OPTION...: build a C program into the guests' PATH
 program() {
-	local target=/cache/lab/bin/$1 word
+	local target=/cache/lab/bin/$1 word stale='' words=()
 
-	shift
-	mkdir -p "${target%/*}"
-	for word; do
-		[[ $word -nt $target ]] || continue
-		quietly gcc -O2 -g -Wall -Wextra -Werror -o "$target" "$@"
-		return
+	for word in "${@:2}"; do
+		[[ $word -nt $target ]] && stale=y
+		[[ $word == *.h ]] || words+=("$word")
 	done
+	mkdir -p "${target%/*}"
+	[[ ! $stale ]] || quietly gcc -O2 -g -Wall -Wextra -Wno-unused-parameter -Werror \
+		-o "$target" "${words[@]}"
 }
 
 # Indexing the stock kernel's modules is slow, so it is done only when what the
