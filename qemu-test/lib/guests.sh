@@ -94,9 +94,18 @@ power_on() {
 		fi
 		sleep 0.1
 	done
-	# QEMU's first thread moves the packets. Guests that poll would otherwise
-	# keep it waiting for milliseconds.
-	renice -n -20 -p "$(<"/run/$guest.pid")" &>/dev/null || true
+	io_priority "$guest" high
+}
+
+# io_priority GUEST high|normal: of QEMU's first thread, which moves the packets.
+# Guests that poll keep a normal one waiting. A high one preempts them for every
+# packet, which cuts what an unlimited link carries to half or less.
+io_priority() {
+	local nice=0
+
+	[[ $2 == normal ]] || nice=-20
+	# Containers may forbid this, and tests pass without it.
+	renice --priority "$nice" -p "$(<"/run/$1.pid")" &>/dev/null || true
 }
 
 # power_off GUEST: at once, with no word to its peers

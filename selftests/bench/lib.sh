@@ -72,6 +72,7 @@ perftest() {
 	local options=(-F -x 1) log=${lab_logs:?}/perftest
 
 	if [[ $1 != braid ]]; then
+		# shellcheck disable=SC2034 # `pair` reads them.
 		local -A device=([A]=${1}0 [B]=${1}0) address=([B]=10.1.0.2)
 	fi
 	[[ $1 != siw ]] || options=(-F -R)
@@ -103,7 +104,7 @@ next_phase() {
 	signal stream INT
 	printed stream "^phase $phase "
 	# shellcheck disable=SC2034 # The benchmarks read it.
-	ended_phase=$(output stream | awk -v n=$phase 'seen == n - 1; $1 == "phase" { seen++ }')
+	ended_phase=$(output stream | awk -v n="$phase" 'seen == n - 1; $1 == "phase" { seen++ }')
 	phase=$((phase + 1))
 }
 

@@ -40,6 +40,7 @@ next_phase
 sleep 2
 next_phase
 one_rail=$(awk '$1 == "phase" { print $4 / 4 }' <<<"$ended_phase")
+# shellcheck disable=SC2154 # The lab lists them.
 for ((first = 0; first < ${#failure_kinds[@]}; first += 3)); do
 	fail_and_repair "${failure_kinds[@]:first:3}"
 done

@@ -10,14 +10,19 @@ devices=(rxe siw braid)
 rails 1
 rivals siw rxe
 for _ in "${rounds[@]}"; do
+	# Here the server sleeps, and every device is faster left alone.
+	each "A B" io_priority normal
 	for kind in "${devices[@]}"; do
 		sample "$kind bandwidth" bandwidth "$kind" write -D 3 -f 1
 		sample "$kind rate" perftest "$kind" 5 ib_write_bw -s 64 -n 10000 -N
-		sample "$kind latency" perftest "$kind" 5 ib_send_lat -s 8 -n 500
 	done
 	each "A B" on ethtool -K eth0 tx-udp-segmentation on
 	sample offloaded bandwidth braid write -D 3 -f 1
 	each "A B" on ethtool -K eth0 tx-udp-segmentation off
+	each "A B" io_priority high
+	for kind in "${devices[@]}"; do
+		sample "$kind latency" perftest "$kind" 5 ib_send_lat -s 8 -n 500
+	done
 done
 
 heading "One unlimited rail, MTU 1500"
