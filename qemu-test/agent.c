@@ -87,7 +87,7 @@ static bool receive_frame(void)
 static void enter_netns(const char *name)
 {
 	int directory = open("/run/netns", O_PATH | O_CLOEXEC);
-	int netns = openat(directory, name, O_RDONLY | O_CLOEXEC);
+	int netns = directory < 0 ? -1 : openat(directory, name, O_RDONLY | O_CLOEXEC);
 
 	if (netns < 0 || setns(netns, CLONE_NEWNET) || unshare(CLONE_NEWNS) ||
 	    mount("", "/", NULL, MS_SLAVE | MS_REC, NULL) ||

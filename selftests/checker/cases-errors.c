@@ -98,35 +98,36 @@ static void send_bad_request(struct fixture *f, const void *argument)
 	const struct bad_request *bad = argument;
 	bool flawed = bad->at_responder != f->client;
 	struct ibv_pd *other_pd = need(ibv_alloc_pd(f->ep->context), "allocating a PD");
+	struct ibv_pd *pd = flawed && bad->flaw == FLAW_PD ? other_pd : f->ep->pd;
+	int access = flawed && bad->flaw == FLAW_ACCESS ? lacking_access(bad) : ACCESS_ALL;
 	/* In mid-buffer, so that an access beyond either end would show. */
-	struct ibv_mr *mr = need(ibv_reg_mr(flawed && bad->flaw == FLAW_PD ? other_pd : f->ep->pd,
-					    f->buffer + REGION_SIZE / 2, REGION_SIZE,
-					    flawed && bad->flaw == FLAW_ACCESS ?
-					    lacking_access(bad) : ACCESS_ALL), "registering memory");
-	uint32_t rkey = mr->rkey;
+	struct ibv_mr *mr = need(ibv_reg_mr(pd, f->buffer + REGION_SIZE / 2, REGION_SIZE, access),
+				 "registering memory");
+	uint32_t rkey = mr->rkey, length = is_atomic(bad->opcode) ? 8 : 1000;
 	struct remote_memory target;
 
-	f->sge = (struct ibv_sge){ (uintptr_t)mr->addr, is_atomic(bad->opcode) ? 8 : 1000, mr->lkey };
+	f->sge = (struct ibv_sge){ (uintptr_t)mr->addr, length, mr->lkey };
 	if (flawed)
 		spoil(bad->flaw, &f->sge, &rkey);
 	target = (struct remote_memory){ f->sge.addr, rkey };
 	exchange(f->ep, &target, &f->remote, sizeof(target));
 	connect_qp(f);
+	if (!f->client)
+		post_recv(f->qp, 1, &f->sge, 1);
+	barrier(f->ep);
 
 	if (f->client) {
 		post_request(f, 1, bad->opcode);
 		expect_completion(f, 1, bad->status);
 		post_request(f, 2, IBV_WR_SEND);
 		expect_completion(f, 2, IBV_WC_WR_FLUSH_ERR);
-	} else {
-		post_recv(f->qp, 1, &f->sge, 1);
-		if (flawed)
-			expect_completion(f, 1, bad->receive_status);
+	} else if (flawed) {
+		expect_completion(f, 1, bad->receive_status);
 	}
 	barrier(f->ep);
 	expect_state(f, f->client || flawed ? IBV_QPS_ERR : IBV_QPS_RTS);
 	/* A SEND may fill a receive before it proves too long. */
-	expect_untouched(f, flawed && bad->flaw == FLAW_SHORT ? REGION_SIZE / 2 + f->sge.length : 0);
+	expect_untouched(f, flawed && bad->flaw == FLAW_SHORT ? REGION_SIZE / 2 + length - 1 : 0);
 	must(ibv_dereg_mr(mr), "deregistering memory");
 	must(ibv_dealloc_pd(other_pd), "freeing a PD");
 }

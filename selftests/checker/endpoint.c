@@ -181,7 +181,9 @@ struct ibv_qp *qp_create(struct endpoint *ep, enum ibv_qp_type type, struct ibv_
 struct ibv_ah_attr peer_address(const struct endpoint *ep)
 {
 	return (struct ibv_ah_attr){
-		.grh = { .dgid = ep->peer_gid, .sgid_index = ep->options.gid_index, .hop_limit = 64 },
+		.grh.dgid = ep->peer_gid,
+		.grh.sgid_index = ep->options.gid_index,
+		.grh.hop_limit = 64,
 		.is_global = 1,
 		.port_num = PORT_NUM,
 	};

@@ -18,7 +18,7 @@ static const struct {
 	{ "cases", run_cases },
 };
 
-static void usage(void)
+static void explain(void)
 {
 	fputs("usage: checker mix|stream|cases -d DEVICE [OPTION...] [SERVER]\n"
 	      "Start the end without SERVER first, and give both the same options.\n"
@@ -35,7 +35,7 @@ static void usage(void)
 	exit(2);
 }
 
-static unsigned int number(unsigned long min, unsigned long max)
+static unsigned int argument(unsigned long min, unsigned long max)
 {
 	char *end;
 	unsigned long value = strtoul(optarg, &end, 0);
@@ -58,31 +58,31 @@ static void parse_option(struct options *options, int letter)
 		options->only = optarg;
 		break;
 	case 'p':
-		options->port = number(1, UINT16_MAX);
+		options->port = argument(1, UINT16_MAX);
 		break;
 	case 'g':
-		options->gid_index = number(0, UINT8_MAX);
+		options->gid_index = argument(0, UINT8_MAX);
 		break;
 	case 't':
-		options->timeout = number(0, 31);
+		options->timeout = argument(0, 31);
 		break;
 	case 'w':
-		options->patience = number(1, UINT32_MAX);
+		options->patience = argument(1, UINT32_MAX);
 		break;
 	case 'D':
-		options->seconds = number(1, UINT32_MAX);
+		options->seconds = argument(1, UINT32_MAX);
 		break;
 	case 'S':
-		options->seed = number(0, UINT32_MAX);
+		options->seed = argument(0, UINT32_MAX);
 		break;
 	case 'q':
-		options->qps = number(1, 256);
+		options->qps = argument(1, 256);
 		break;
 	case 's':
-		options->max_size = number(8, 1 << 26);
+		options->max_size = argument(8, 1 << 26);
 		break;
 	default:
-		usage();
+		explain();
 	}
 }
 
@@ -108,10 +108,10 @@ int main(int argc, char **argv)
 	while ((letter = getopt(argc, argv, "Fd:o:p:g:t:w:D:S:q:s:")) != -1)
 		parse_option(&ep.options, letter);
 	if (!ep.options.device || optind == argc || argc - optind > 2)
-		usage();
+		explain();
 	while (strcmp(modes[mode].name, argv[optind]) != 0)
 		if (++mode == ARRAY_SIZE(modes))
-			usage();
+			explain();
 	ep.options.server = argv[optind + 1];
 
 	setlinebuf(stdout);

@@ -185,8 +185,9 @@ static void request_completed(struct mix *mix, struct side *out, int index, cons
 		fault(mix, out, index, "the completion has the wrong opcode");
 	for (; out->completed <= index; out->completed++) {
 		const struct request *request = &out->plan.requests[out->completed];
+		bool signalled = request->send_flags & IBV_SEND_SIGNALED;
 
-		if (!!(request->send_flags & IBV_SEND_SIGNALED) != (out->completed == index))
+		if (out->completed == index ? !signalled : signalled)
 			fault(mix, out, out->completed, "a completion is missing or unasked for");
 		if (is_fetch(request) &&
 		    differs(out->memory, out->plan.local, request->local, request->length))

@@ -104,13 +104,15 @@ static struct interval begin_interval(const struct stream *stream)
 
 static double mbps(const struct stream *stream, const struct interval *interval)
 {
-	return (double)((stream->completed - interval->completed_before) * MESSAGE_SIZE) * 8e-6 /
-	       (now() - interval->start);
+	uint64_t bytes = (stream->completed - interval->completed_before) * MESSAGE_SIZE;
+
+	return (double)bytes * 8 / 1e6 / (now() - interval->start);
 }
 
 static void end_phase(struct stream *stream)
 {
-	printf("phase %u %.2f %.2f %.1f\n", ++stream->phases, now() - stream->phase.start,
+	stream->phases++;
+	printf("phase %u %.2f %.2f %.1f\n", stream->phases, now() - stream->phase.start,
 	       mbps(stream, &stream->phase), stream->phase.longest_gap * 1000);
 	stream->phase = begin_interval(stream);
 	stream->tick = stream->phase;
