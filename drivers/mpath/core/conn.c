@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "conn.h"
+#include "flow.h"
+
+/* Stands in for a path's timeout while no path is up. */
+#define BLIND_TIMEOUT	BRAID_MS(5)
+
+void braid_conn_init(struct braid_conn *conn, const u8 *local_id,
+		     const u8 *remote_id, __be64 remote_token, u64 seed)
+{
+	memset(conn, 0, sizeof(*conn));
+	conn->header.version = BRAID_WIRE_VERSION;
+	conn->header.hop_limit = BRAID_HOP_LIMIT;
+	conn->header.token = remote_token;
+	memcpy(conn->header.src, local_id, BRAID_ID_SIZE);
+	memcpy(conn->header.dst, remote_id, BRAID_ID_SIZE);
+	conn->random = seed;
+	conn->timeout = BLIND_TIMEOUT;
+	conn->waiting_at = BRAID_NEVER;
+	conn->watch_at = BRAID_NEVER;
+	INIT_LIST_HEAD(&conn->paths);
+	INIT_LIST_HEAD(&conn->flows);
+	INIT_LIST_HEAD(&conn->ready);
+	INIT_LIST_HEAD(&conn->owing);
+	INIT_LIST_HEAD(&conn->waiting);
+	INIT_LIST_HEAD(&conn->watched);
+	INIT_LIST_HEAD(&conn->resumable);
+	INIT_LIST_HEAD(&conn->resends);
+	INIT_LIST_HEAD(&conn->datagrams);
+}
+
+/* Its flows and paths must be gone. */
+void braid_conn_destroy(struct braid_conn *conn)
+{
+	while (!list_empty(&conn->resends))
+		braid_recovery_resent(list_first_entry(&conn->resends,
+						       struct braid_burst,
+						       resend_link));
+	braid_datagram_purge(conn);
+}
+
+/* A linear congruential generator: this spreads load and guards no secret. */
+u32 braid_conn_random(struct braid_conn *conn)
+{
+	conn->random = conn->random * 6364136223846793005ULL + 1;
+	return conn->random >> 32;
+}
+
+struct braid_path *braid_conn_find_path(struct braid_conn *conn, u8 local_rail,
+					u8 remote_rail)
+{
+	struct braid_path *path;
+
+	list_for_each_entry(path, &conn->paths, link)
+		if (path->local_rail == local_rail &&
+		    path->remote_rail == remote_rail)
+			return path;
+	return NULL;
+}
+
+/* Asks the peer to let its QPs wait. Every probe until the end repeats it. */
+void braid_conn_announce_pause(struct braid_conn *conn, u32 ms)
+{
+	struct braid_path *path;
+
+	conn->pause_until = conn->now + BRAID_MS(ms);
+	list_for_each_entry(path, &conn->paths, link)
+		path->probe_at = conn->now;
+}
+
+/**
+ * braid_conn_run() - act on the time, and send a bounded amount
+ * @conn: the connection
+ *
+ * Return: when to call again. That is now if there is more to do.
+ */
+u64 braid_conn_run(struct braid_conn *conn)
+{
+	u64 deadline, timeout = 0, rtt = BRAID_NEVER;
+	struct braid_path *path;
+
+	/* First what frees room in the windows or makes data ready. */
+	list_for_each_entry(path, &conn->paths, link) {
+		braid_recovery_run(path);
+		if (path->health == BRAID_UP) {
+			timeout = max(timeout, braid_path_timeout(path));
+			rtt = min(rtt, path->srtt);
+		}
+	}
+	if (timeout) {
+		conn->timeout = timeout;
+		conn->quickest_rtt = rtt;
+	}
+	braid_flows_run(conn);
+
+	deadline = braid_transmit(conn);
+
+	/* Then the timers, which depend on what has just been sent. */
+	list_for_each_entry(path, &conn->paths, link) {
+		timeout = braid_path_run(path);
+		deadline = min(deadline, timeout);
+	}
+	timeout = braid_datagram_expire(conn);
+	if (!list_empty(&conn->resumable))
+		return conn->now;
+	return min(min(deadline, timeout), min(conn->waiting_at, conn->watch_at));
+}

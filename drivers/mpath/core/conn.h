@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The delivery layer: a connection carries the frames of all flows, and all
+ * datagrams, to one peer over all paths.
+ */
+#ifndef BRAID_CORE_CONN_H
+#define BRAID_CORE_CONN_H
+
+#include "host.h"
+#include "path.h"
+
+#define BRAID_FAREWELLS		64
+#define BRAID_MAX_PAUSE_MS	(10 * 60 * 1000)
+
+/* A connection counts as under traffic for this long after the last data. */
+#define BRAID_ACTIVE_TIME	BRAID_MS(2000)
+
+/**
+ * struct braid_datagram - an unreliable message; part of a host object
+ * @retries: how often it may be sent again if it seems lost
+ */
+struct braid_datagram {
+	struct list_head link;
+	u64 queued_at;
+	u32 length;
+	u8 retries;
+};
+
+/* The last STATUS of a flow that has stopped. */
+struct braid_farewell {
+	u32 qpn;
+	u32 remote_qpn;
+	u32 sequence;
+	u8 status;
+};
+
+/* A datagram's fragments travel in one burst, so they arrive in order. */
+struct braid_reassembly {
+	struct braid_buf *buf;
+	u32 id;
+	u32 total;
+	u32 filled;
+};
+
+#define BRAID_REASSEMBLIES	8
+
+/**
+ * struct braid_conn - see above; part of a host object
+ * @header: the part of each packet's header that never changes
+ * @description: the version of what this device tells its peers about itself
+ * @clock_offset: added to the time, gives one that the whole cluster shares
+ * @ready: sources with something to send, served in turn
+ * @owing: flows that owe the peer a control frame
+ * @waiting: flows with a timer, none due before @waiting_at
+ * @watched: flows whose send queue is looked at again at @watch_at
+ * @resumable: flows that held requests back for a response that has now left
+ * @resends: bursts with lost packets, oldest first
+ * @reply_path: where the last data came in
+ * @timeout: the longest of the paths that are up, or last were
+ * @held: memory that early frames tie up
+ * @granted: how much of the device's budget is set aside for that
+ * @pause_until: the end of the pause that we announce
+ * @paused_until: the end of the pause that the peer announced
+ */
+struct braid_conn {
+	struct braid_header header;
+	u32 description;
+	u64 clock_offset;
+	u64 now;
+	u64 random;
+
+	struct list_head paths;
+	struct braid_path *reply_path;
+	u32 paths_up;
+	u64 active_until;
+	u64 newest_acked;
+	u64 timeout;
+	u64 quickest_rtt;
+
+	struct list_head flows;
+	u32 nr_flows;
+	u32 nr_reserved;
+	struct list_head ready;
+	struct list_head owing;
+	struct list_head waiting;
+	struct list_head watched;
+	struct list_head resumable;
+	struct list_head resends;
+	u64 waiting_at;
+	u64 watch_at;
+
+	struct list_head datagrams;
+	u32 datagram_bytes;
+	u32 next_datagram;
+	bool datagrams_next;
+	struct braid_reassembly reassemblies[BRAID_REASSEMBLIES];
+
+	u32 held;
+	u32 granted;
+
+	u64 pause_until;
+	u64 paused_until;
+
+	u64 farewells_owed;
+	u32 next_farewell;
+	struct braid_farewell farewells[BRAID_FAREWELLS];
+};
+
+/**
+ * struct braid_arrival - packets from one sender, as a rail hands them over
+ * @at: where the next packet starts in @buf
+ * @end: where the last one ends
+ * @segment: the size of each packet but the last, which may be shorter
+ * @rail: the local rail
+ * @marked: the network saw congestion
+ */
+struct braid_arrival {
+	struct braid_buf *buf;
+	u32 at;
+	u32 end;
+	u32 segment;
+	u8 rail;
+	bool marked;
+};
+
+/*
+ * The host sets the time before it calls anything else, and afterwards calls
+ * braid_conn_run(), at once or at the end of its batch.
+ */
+static inline void braid_conn_set_time(struct braid_conn *conn, u64 now)
+{
+	conn->now = now;
+}
+
+static inline bool braid_conn_active(const struct braid_conn *conn)
+{
+	return conn->now < conn->active_until;
+}
+
+/* conn.c */
+void braid_conn_init(struct braid_conn *conn, const u8 *local_id,
+		     const u8 *remote_id, __be64 remote_token, u64 seed);
+void braid_conn_destroy(struct braid_conn *conn);
+u64 braid_conn_run(struct braid_conn *conn);
+void braid_conn_announce_pause(struct braid_conn *conn, u32 ms);
+struct braid_path *braid_conn_find_path(struct braid_conn *conn, u8 local_rail,
+					u8 remote_rail);
+u32 braid_conn_random(struct braid_conn *conn);
+
+/* receive.c */
+bool braid_conn_receive(struct braid_conn *conn, struct braid_arrival *arrival,
+			__be64 token);
+bool braid_buf_hold(struct braid_conn *conn, struct braid_buf *buf, u32 extra,
+		    bool reserve);
+void braid_buf_release(struct braid_conn *conn, struct braid_buf *buf,
+		       u32 extra);
+
+/* transmit.c */
+u64 braid_transmit(struct braid_conn *conn);
+void braid_transmit_probe(struct braid_path *path, u32 size, u8 vpath);
+
+/* datagram.c */
+struct braid_builder;
+
+void braid_datagram_queue(struct braid_conn *conn,
+			  struct braid_datagram *datagram);
+void braid_datagram_build(struct braid_builder *builder);
+void braid_datagram_settle(struct braid_conn *conn, struct list_head *datagrams,
+			   bool lost);
+void braid_datagram_receive(struct braid_conn *conn, struct braid_buf *buf,
+			    const struct braid_fragment *fragment);
+u64 braid_datagram_expire(struct braid_conn *conn);
+void braid_datagram_purge(struct braid_conn *conn);
+
+#endif

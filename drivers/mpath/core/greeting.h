@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The handshake's packets, which have the class BRAID_CLASS_HELLO.
+ */
+#ifndef BRAID_CORE_GREETING_H
+#define BRAID_CORE_GREETING_H
+
+#include "wire.h"
+
+#define BRAID_RAIL_ADDRESS_SIZE	32
+
+enum braid_greeting_type {
+	/* These two prove nothing, and are answered in kind and in size. */
+	BRAID_GREETING_SEEK = 1,	/* does anyone have @wanted? */
+	BRAID_GREETING_OFFER,		/* I do; here is your token */
+	/* The rest carry the token that their receiver offered. */
+	BRAID_GREETING_CONFIRM,		/* and here is yours */
+	BRAID_GREETING_ASK,		/* my rails and addresses; send yours */
+	BRAID_GREETING_DESCRIBE,	/* my rails and addresses */
+	BRAID_GREETING_LOOKUP,		/* do you know who has @wanted? */
+	BRAID_GREETING_INTRODUCE,	/* greet the device with these rails */
+	BRAID_GREETING_TYPES
+};
+
+#define BRAID_RAIL_IS_DOWN	0x01
+
+struct braid_wire_rail {
+	u8 id;
+	u8 flags;
+	__be16 reserved;
+	u8 address[BRAID_RAIL_ADDRESS_SIZE];
+};
+
+/**
+ * struct braid_wire_greeting - followed by its rails, then its 16-byte addresses
+ * @version: of the sender's description
+ * @incarnation: random for each life of the sender
+ * @token: what the receiver's packets to the sender must carry
+ * @wanted: an address, or zero for any
+ * @proof: of a cluster key, or zero without one
+ */
+struct braid_wire_greeting {
+	struct braid_header header;
+	u8 type;
+	u8 nr_rails;
+	u8 nr_addresses;
+	u8 reserved;
+	__be32 version;
+	__be64 incarnation;
+	__be64 token;
+	u8 wanted[16];
+	u8 proof[32];
+	struct braid_wire_rail rails[];
+};
+
+/* Later versions may add to the end. */
+static inline bool braid_greeting_valid(const struct braid_wire_greeting *greeting,
+					u32 size)
+{
+	return size >= sizeof(*greeting) &&
+	       greeting->header.version == BRAID_WIRE_VERSION &&
+	       greeting->type && greeting->type < BRAID_GREETING_TYPES &&
+	       greeting->nr_rails <= BRAID_MAX_RAILS &&
+	       greeting->nr_addresses <= BRAID_MAX_ADDRESSES &&
+	       size >= sizeof(*greeting) +
+		       greeting->nr_rails * sizeof(greeting->rails[0]) +
+		       greeting->nr_addresses * sizeof(greeting->wanted);
+}
+
+#endif

@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * A path: one local rail paired with one of the peer's.
+ */
+#ifndef BRAID_CORE_PATH_H
+#define BRAID_CORE_PATH_H
+
+#include "wire.h"
+
+#define BRAID_BURST_PACKETS	64
+#define BRAID_SEEN_WORDS	32
+#define BRAID_SPRAY_TOKENS	32
+#define BRAID_SPRAY_RECENT	16
+
+struct braid_conn;
+struct braid_source;
+
+/* The stretch of one source that one packet carried. */
+struct braid_span {
+	struct braid_source *source;	/* NULL once settled */
+	u64 start;
+	u64 end;
+	u8 packet;
+};
+
+/**
+ * struct braid_burst - packets that left together, and what was in them
+ * @link: in its path's list, oldest first; empty once it has left
+ * @resend_link: in the connection's list while @resend is not 0
+ * @datagrams: those that are worth sending again
+ * @open: packets that are neither acknowledged nor lost, a bit each
+ * @lost: packets given up on, whose ACK may yet come
+ * @resend: packets whose spans are to go out again
+ * @probe: says nothing about congestion, and takes no room in the window
+ */
+struct braid_burst {
+	struct list_head link;
+	struct list_head resend_link;
+	struct list_head datagrams;
+	u64 sent_at;
+	u64 open;
+	u64 lost;
+	u64 resend;
+	u32 first;
+	u32 length;
+	u16 segment;
+	u8 packets;
+	u8 vpath;
+	bool probe;
+	bool spoiled;
+	u16 nr_spans;
+	struct braid_span spans[];
+};
+
+/* The congestion window; see congestion.c. Sizes are bytes. */
+struct braid_window {
+	u32 size;
+	u32 carry;
+	u32 saved;
+	u32 round_acked;
+	u32 round_lost;
+	u64 round_start;
+	u64 round_rtt;
+	u64 base_rtt;
+	u64 peak_queue;
+	u64 cut_at;
+	u64 full_at;
+	u64 send_at;
+	u32 epoch;
+	u16 calm_rounds;
+	u8 high_rounds;
+	bool starting;
+	bool competing;
+};
+
+/* Virtual paths that have delivered of late, repeats included. */
+struct braid_recent {
+	u8 vpaths[BRAID_SPRAY_RECENT];
+	u8 next;
+};
+
+/* The choice of virtual path; see spray.c. */
+struct braid_spray {
+	u64 explore_at;
+	u8 tokens[BRAID_SPRAY_TOKENS];
+	u8 top;
+	u8 nr_tokens;
+	struct braid_recent data;
+	struct braid_recent acks;
+};
+
+/* What has arrived of the 64 packets around @number. */
+struct braid_seen {
+	u64 seen;
+	u64 marked;
+	u32 number;
+	u8 repeats;
+};
+
+struct braid_meter {
+	u64 bytes;
+	u64 mark_bytes;
+	u64 mark_at;
+	u64 rate;
+};
+
+enum braid_health {
+	BRAID_DOWN,
+	BRAID_STALE,
+	BRAID_UP,
+};
+
+/**
+ * struct braid_path - see above; part of a host object
+ * @limit: the largest packet that the route allows, or 0 without a route
+ * @burst_limit: the most bytes that the rail takes at once
+ * @lends: the rail can carry references
+ * @mtu: the largest packet that is known to get through
+ * @doubts: large packets lost since one of @mtu last got through
+ * @proved_at: when that one was sent
+ * @answered: a packet too small to prove @mtu got through
+ * @attempts: rounds of probes since the path was last whole
+ * @waiting_since: since when an ACK is due
+ * @newest_acked: the latest sending time that was acknowledged
+ * @newest_rtt: how long that took
+ * @reorder: how much longer than that a packet may take
+ * @unreported: words of @seen that the next ACK covers, a bit each
+ * @echo: the virtual path of the last packet that arrived
+ */
+struct braid_path {
+	struct list_head link;
+	struct braid_conn *conn;
+	u8 local_rail;
+	u8 remote_rail;
+	bool lends;
+	u32 limit;
+	u32 burst_limit;
+
+	enum braid_health health;
+	u32 mtu;
+	u8 doubts;
+	u8 attempts;
+	bool answered;
+	u64 proved_at;
+	u64 probe_at;
+	u64 probed_at;
+	u64 sent_at;
+	u64 acked_at;
+	u64 heard_at;
+
+	struct list_head bursts;
+	u32 next_number;
+	u32 in_flight;
+	u64 waiting_since;
+	u64 loss_at;
+	u64 newest_acked;
+	u64 newest_rtt;
+	u64 reorder;
+	u64 srtt;
+	u64 rttvar;
+	bool resent_early;
+	struct braid_window window;
+	struct braid_spray spray;
+
+	bool ack_owed;
+	bool probe_heard;
+	u8 echo;
+	u32 latest;
+	u32 unreported;
+	struct braid_seen seen[BRAID_SEEN_WORDS];
+
+	struct braid_meter tx;
+	struct braid_meter rx;
+	u64 tx_packets;
+	u64 lost_packets;
+};
+
+/* How long an ACK may take before something is amiss. */
+static inline u64 braid_path_timeout(const struct braid_path *path)
+{
+	return path->srtt + max3(4 * path->rttvar, path->srtt / 2, BRAID_US(200));
+}
+
+/* path.c */
+void braid_path_add(struct braid_conn *conn, struct braid_path *path,
+		    u8 local_rail, u8 remote_rail);
+void braid_path_remove(struct braid_path *path);
+void braid_path_set_limit(struct braid_path *path, u32 limit, u32 burst_limit);
+void braid_path_retry(struct braid_path *path);
+void braid_path_proved(struct braid_path *path, const struct braid_burst *burst,
+		       u32 size);
+void braid_path_doubt(struct braid_path *path, const struct braid_burst *burst,
+		      u32 packets);
+u64 braid_path_run(struct braid_path *path);
+void braid_meter_add(struct braid_meter *meter, u32 bytes, u64 now);
+u64 braid_meter_rate(const struct braid_meter *meter, u64 now);
+
+/* recovery.c */
+void braid_recovery_sent(struct braid_path *path, struct braid_burst *burst);
+void braid_recovery_ack(struct braid_path *path, const struct braid_ack *ack);
+void braid_recovery_run(struct braid_path *path);
+void braid_recovery_abandon(struct braid_path *path);
+void braid_recovery_resent(struct braid_burst *burst);
+void braid_recovery_forget(struct braid_conn *conn, struct braid_source *source);
+
+/* congestion.c */
+void braid_window_init(struct braid_path *path);
+void braid_window_acked(struct braid_path *path, const struct braid_burst *burst,
+			u32 bytes, u32 marked, u64 rtt);
+void braid_window_lost(struct braid_path *path, const struct braid_burst *burst,
+		       u32 bytes);
+void braid_window_sent(struct braid_path *path, u32 bytes);
+u32 braid_window_room(struct braid_path *path, u64 backlog);
+
+/* spray.c */
+void braid_spray_init(struct braid_path *path);
+bool braid_spray_explores(struct braid_path *path);
+u8 braid_spray_any(struct braid_path *path);
+u8 braid_spray_known(struct braid_path *path);
+u8 braid_spray_data(struct braid_path *path);
+u8 braid_spray_ack(struct braid_path *path);
+void braid_spray_delivered(struct braid_path *path,
+			   const struct braid_burst *burst);
+void braid_spray_lost(struct braid_path *path, u8 vpath);
+void braid_spray_echoed(struct braid_path *path, u8 vpath);
+
+#endif

@@ -1,0 +1,294 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Decides what is sent next, and over which path.
+ */
+#include "builder.h"
+#include "flow.h"
+
+/* Bursts in one run, after which others get the lock and the CPU. */
+#define BURST_BUDGET	16
+
+/* The scheduler looks no further ahead than this. */
+#define MAX_BACKLOG	(4 << 20)
+
+/* For the control frames that ride along. */
+#define CONTROL_ROOM	128
+
+#define NO_MEMORY_DELAY	BRAID_MS(1)
+
+/* How many routes an ACK takes when the peer doubts that any works. */
+#define SCOUT_ANSWERS	4
+
+static u32 ack_room(const struct braid_path *path)
+{
+	return path->ack_owed ?
+	       hweight32(path->unreported) * sizeof(struct braid_wire_ack) : 0;
+}
+
+/* Enough for @bytes of frames, however they fall into packets of @segment. */
+static u32 with_headers(u32 bytes, u32 segment)
+{
+	u32 each = sizeof(struct braid_header) + sizeof(union braid_wire_frame);
+
+	return bytes + (bytes / (segment - each) + 1) * each;
+}
+
+/* About how many bytes of frames the flows have waiting. */
+static u64 flow_backlog(struct braid_conn *conn)
+{
+	struct braid_source *source;
+	struct braid_burst *burst;
+	unsigned int looked = 0;
+	u64 backlog = 0;
+
+	list_for_each_entry(burst, &conn->resends, resend_link) {
+		backlog += hweight64(burst->resend) * burst->segment + 1;
+		if (++looked == BRAID_BURST_PACKETS)
+			return backlog;
+	}
+	list_for_each_entry(source, &conn->ready, ready_link) {
+		backlog += braid_source_backlog(source);
+		if (backlog >= MAX_BACKLOG || ++looked == BRAID_BURST_PACKETS)
+			break;
+	}
+	return min_t(u64, backlog, MAX_BACKLOG);
+}
+
+/* How long until @bytes more would be acknowledged. */
+static u64 finish_time(const struct braid_path *path, u64 bytes)
+{
+	return path->srtt + div_u64(path->srtt * bytes, path->window.size);
+}
+
+/*
+ * Data goes where it will arrive first. So a slow path is left idle if a quick
+ * one, though its window is full now, would be done with everything sooner.
+ */
+static struct braid_path *choose_path(struct braid_conn *conn, u64 backlog,
+				      u32 *room, u64 *deadline)
+{
+	u64 best_time = BRAID_NEVER, wait_time = BRAID_NEVER, time;
+	struct braid_path *path, *best = NULL;
+	u32 size;
+
+	list_for_each_entry(path, &conn->paths, link) {
+		if (path->health != BRAID_UP)
+			continue;
+		size = braid_window_room(path, backlog);
+		if (!size) {
+			wait_time = min(wait_time, finish_time(path, backlog));
+			if (path->window.send_at > conn->now)
+				*deadline = min(*deadline, path->window.send_at);
+			continue;
+		}
+		time = finish_time(path, path->in_flight);
+		if (time < best_time) {
+			best_time = time;
+			best = path;
+			*room = size;
+		}
+	}
+	return best && best->srtt <= wait_time ? best : NULL;
+}
+
+static bool build_resends(struct braid_builder *builder)
+{
+	struct braid_conn *conn = builder->path->conn;
+	struct braid_burst *burst, *next;
+	struct braid_span *span;
+
+	list_for_each_entry_safe(burst, next, &conn->resends, resend_link) {
+		for (span = burst->spans; span < burst->spans + burst->nr_spans; span++)
+			if (span->source && burst->resend & 1ULL << span->packet &&
+			    !braid_source_rebuild(builder, span))
+				return false;
+		braid_recovery_resent(burst);
+	}
+	return true;
+}
+
+static void build_flows(struct braid_builder *builder)
+{
+	struct braid_conn *conn = builder->path->conn;
+
+	if (!build_resends(builder))
+		return;
+	while (!list_empty(&conn->ready) &&
+	       braid_source_build(builder, list_first_entry(&conn->ready,
+							    struct braid_source,
+							    ready_link)))
+		;
+}
+
+/* Returns false if there is no memory. */
+static bool send_data(struct braid_path *path, u32 size, u64 backlog,
+		      bool datagrams)
+{
+	u32 extra = ack_room(path) + CONTROL_ROOM;
+	struct braid_conn *conn = path->conn;
+	struct braid_builder builder;
+	u8 vpath;
+
+	if (!datagrams && braid_spray_explores(path)) {
+		vpath = braid_spray_any(path);
+		size = path->mtu;
+	} else {
+		vpath = braid_spray_data(path);
+	}
+	size = min(size, with_headers(backlog + extra, path->mtu));
+	if (datagrams) {
+		/* A datagram is never split between bursts. */
+		extra += list_first_entry(&conn->datagrams, struct braid_datagram,
+					  link)->length;
+		size = max(size, with_headers(extra, path->mtu));
+	}
+	if (!braid_builder_start(&builder, path, BRAID_NUMBERED |
+				 (datagrams ? BRAID_CLASS_UNRELIABLE :
+					      BRAID_CLASS_RELIABLE),
+				 vpath, size, path->mtu))
+		return false;
+
+	braid_builder_acks(&builder);
+	if (datagrams) {
+		braid_datagram_build(&builder);
+	} else {
+		braid_flows_build(&builder);
+		build_flows(&builder);
+	}
+	braid_window_sent(path, braid_builder_send(&builder));
+	return true;
+}
+
+/* Sends ACKs and control frames by themselves, whatever the window says. */
+static bool send_bare(struct braid_path *path, u8 vpath, bool control,
+		      bool numbered)
+{
+	u32 size = ack_room(path), segment = max(path->mtu, BRAID_MIN_PACKET);
+	struct braid_builder builder;
+
+	if (control)
+		size += braid_flows_owed(path->conn);
+	if (!braid_builder_start(&builder, path, BRAID_CLASS_RELIABLE |
+				 (numbered ? BRAID_NUMBERED : 0), vpath,
+				 with_headers(size, segment), segment))
+		return false;
+	braid_builder_acks(&builder);
+	if (control)
+		braid_flows_build(&builder);
+	braid_builder_send(&builder);
+	return true;
+}
+
+static struct braid_path *quickest_path(struct braid_conn *conn)
+{
+	struct braid_path *path, *best = NULL;
+
+	list_for_each_entry(path, &conn->paths, link)
+		if (path->health == BRAID_UP && (!best || path->srtt < best->srtt))
+			best = path;
+	return best;
+}
+
+/*
+ * Answers go back the way that the peer's frames came, which works even before
+ * we have proved a path. Questions want an ACK, so that a dead path shows.
+ */
+static u64 send_control(struct braid_conn *conn)
+{
+	struct braid_path *path = NULL;
+	bool asks;
+
+	if (list_empty(&conn->owing) && !conn->farewells_owed)
+		return BRAID_NEVER;
+	asks = braid_flows_ask(conn);
+	if (asks || !conn->reply_path || !conn->reply_path->limit)
+		path = quickest_path(conn);
+	if (!path) {
+		path = conn->reply_path;
+		asks = false;
+	}
+	if (!path || !path->limit)
+		return BRAID_NEVER;
+	if (!send_bare(path, asks ? braid_spray_known(path) : braid_spray_ack(path),
+		       true, asks))
+		return conn->now + NO_MEMORY_DELAY;
+	return list_empty(&conn->owing) && !conn->farewells_owed ?
+	       BRAID_NEVER : conn->now;
+}
+
+static void send_acks(struct braid_path *path)
+{
+	unsigned int i;
+
+	if (path->ack_owed)
+		send_bare(path, braid_spray_ack(path), false, false);
+	for (i = 1; path->probe_heard && i < SCOUT_ANSWERS; i++) {
+		path->ack_owed = true;
+		send_bare(path, braid_spray_any(path), false, false);
+	}
+	path->probe_heard = false;
+}
+
+/* Returns when to call again, unless an ACK or new data comes first. */
+u64 braid_transmit(struct braid_conn *conn)
+{
+	u64 deadline = BRAID_NEVER, backlog, control;
+	unsigned int budget = BURST_BUDGET;
+	struct braid_path *path;
+	bool datagrams;
+	u32 room = 0;
+
+	for (;;) {
+		backlog = flow_backlog(conn);
+		datagrams = conn->datagram_bytes && (conn->datagrams_next || !backlog);
+		if (!backlog && !datagrams)
+			break;
+		conn->active_until = conn->now + BRAID_ACTIVE_TIME;
+		path = choose_path(conn, backlog + conn->datagram_bytes, &room,
+				   &deadline);
+		if (!path)
+			break;
+		if (!budget--) {
+			deadline = conn->now;
+			break;
+		}
+		if (!send_data(path, room, datagrams ? conn->datagram_bytes : backlog,
+			       datagrams)) {
+			deadline = conn->now + NO_MEMORY_DELAY;
+			break;
+		}
+		conn->datagrams_next = !datagrams;
+	}
+
+	control = send_control(conn);
+	list_for_each_entry(path, &conn->paths, link)
+		if (path->limit)
+			send_acks(path);
+	return min(deadline, control);
+}
+
+/* With a @size of 0 the probe is a scout, and as small as can be. */
+void braid_transmit_probe(struct braid_path *path, u32 size, u8 vpath)
+{
+	struct braid_conn *conn = path->conn;
+	struct braid_control probe = {
+		.type = BRAID_FRAME_PROBE,
+		.code = !size,
+		.sequence = conn->description,
+	};
+	struct braid_builder builder;
+
+	if (conn->pause_until > conn->now)
+		probe.value = div_u64(conn->pause_until - conn->now, NSEC_PER_MSEC);
+	if (!size)
+		size = sizeof(struct braid_header) + sizeof(struct braid_wire_control);
+	if (!braid_builder_start(&builder, path,
+				 BRAID_CLASS_UNRELIABLE | BRAID_NUMBERED, vpath,
+				 size, size))
+		return;
+	/* One that should get through is missed like data if it does not. */
+	builder.burst->probe = path->health != BRAID_UP || size != path->mtu;
+	braid_builder_control(&builder, &probe);
+	braid_builder_pad(&builder);
+	braid_builder_send(&builder);
+}

@@ -1,0 +1,416 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The handshake.
+ *
+ * A token is a keyed hash of who it is for, so a node keeps nothing about a
+ * stranger until that one has shown it can receive at the address it greets
+ * from. Until then it gets answers no larger than its own packets.
+ */
+#include <linux/etherdevice.h>
+#include <net/ipv6.h>
+
+#include "core/greeting.h"
+#include "node.h"
+
+#define MAX_QUEUED		1024
+#define MAX_SIZE		1024
+
+/* A search is heard on many rails. One handshake for all of them is enough. */
+#define FRESH_TIME		BRAID_MS(20)
+
+/* Paths that a greeting takes while some are known to work. */
+#define COPIES			2
+
+struct greeting_cb {
+	struct braid_rail_address from;
+	struct braid_port *port;
+	u8 rail;
+};
+
+static struct greeting_cb *greeting_cb(struct sk_buff *skb)
+{
+	BUILD_BUG_ON(sizeof(struct greeting_cb) > sizeof(skb->cb));
+	BUILD_BUG_ON(sizeof(struct braid_rail_address) != BRAID_RAIL_ADDRESS_SIZE);
+	return (struct greeting_cb *)skb->cb;
+}
+
+/* Under RCU. Copies a greeting to each device on @port. */
+void braid_hello_queue(struct braid_port *port, struct sk_buff *skb, u32 at,
+		       u32 size, const struct braid_rail_address *greeter)
+{
+	struct braid_rail *rail;
+	struct sk_buff *copy;
+
+	list_for_each_entry_rcu(rail, &port->rails, port_link) {
+		copy = NULL;
+		if (greeter && size <= MAX_SIZE &&
+		    skb_queue_len_lockless(&rail->node->greetings) < MAX_QUEUED)
+			copy = alloc_skb(size, GFP_ATOMIC | __GFP_NOWARN);
+		if (!copy) {
+			braid_count(rail->node, BRAID_COUNT_RX_REFUSED_GREETINGS, 1);
+			continue;
+		}
+		skb_copy_bits(skb, at, skb_put(copy, size), size);
+		*greeting_cb(copy) = (struct greeting_cb) { *greeter, port, rail->id };
+		skb_queue_tail(&rail->node->greetings, copy);
+		braid_node_kick(rail->node);
+	}
+}
+
+static __be64 token_for(struct braid_node *node, const u8 *id, u64 incarnation)
+{
+	return cpu_to_be64(siphash_2u64(ether_addr_to_u64(id), incarnation,
+					&node->secret));
+}
+
+static struct sk_buff *compose(struct braid_node *node, u8 type,
+			       const struct braid_description *description,
+			       const struct in6_addr *wanted)
+{
+	struct braid_wire_greeting *greeting;
+	struct braid_wire_rail *rail;
+	struct sk_buff *skb;
+	unsigned int i;
+
+	skb = alloc_skb(BRAID_HEADROOM + MAX_SIZE, GFP_KERNEL);
+	if (!skb)
+		return NULL;
+	skb_reserve(skb, BRAID_HEADROOM);
+	greeting = skb_put_zero(skb, sizeof(*greeting));
+	greeting->header.version = BRAID_WIRE_VERSION;
+	greeting->header.class = BRAID_CLASS_HELLO;
+	greeting->header.hop_limit = BRAID_HOP_LIMIT;
+	eth_broadcast_addr(greeting->header.dst);
+	ether_addr_copy(greeting->header.src, node->netdev->dev_addr);
+	greeting->type = type;
+	greeting->version = cpu_to_be32(node->description.version);
+	greeting->incarnation = cpu_to_be64(node->incarnation);
+	if (wanted)
+		memcpy(greeting->wanted, wanted, sizeof(*wanted));
+	if (!description)
+		return skb;
+
+	greeting->nr_rails = description->nr_rails;
+	greeting->nr_addresses = description->nr_addresses;
+	for (i = 0; i < description->nr_rails; i++) {
+		rail = skb_put_zero(skb, sizeof(*rail));
+		rail->id = description->rails[i].id;
+		rail->flags = description->rails[i].down ? BRAID_RAIL_IS_DOWN : 0;
+		memcpy(rail->address, &description->rails[i].address,
+		       sizeof(rail->address));
+	}
+	skb_put_data(skb, description->addresses,
+		     description->nr_addresses * sizeof(struct in6_addr));
+	return skb;
+}
+
+static void address_to(struct sk_buff *skb, const u8 *id, __be64 theirs,
+		       __be64 ours)
+{
+	struct braid_wire_greeting *greeting = (void *)skb->data;
+
+	ether_addr_copy(greeting->header.dst, id);
+	greeting->header.token = theirs;
+	greeting->token = ours;
+}
+
+static void send(struct braid_rail *rail, const struct braid_rail_address *to,
+		 struct sk_buff *skb)
+{
+	if (!skb)
+		return;
+	local_bh_disable();
+	rail->port->ops->greet(rail->port, to, &rail->gateway, skb);
+	local_bh_enable();
+}
+
+void braid_hello_seek(struct braid_rail *rail, const struct braid_rail_address *to,
+		      const struct in6_addr *wanted)
+{
+	if (!rail->state.reason)
+		send(rail, to, compose(rail->node, BRAID_GREETING_SEEK, NULL, wanted));
+}
+
+static void send_to_peer(struct braid_peer *peer, struct sk_buff *skb, bool widely)
+{
+	struct braid_peer_path *path;
+	unsigned int copies = 0;
+
+	lockdep_assert_held(&peer->node->mutex);
+
+	if (!skb)
+		return;
+	address_to(skb, braid_peer_id(peer), peer->conn.header.token, peer->token);
+	list_for_each_entry(path, &peer->conn.paths, core.link)
+		if (!widely && data_race(path->core.health) == BRAID_UP &&
+		    !path->rail->state.reason && copies++ < COPIES)
+			send(path->rail, &path->remote, skb_copy(skb, GFP_KERNEL));
+	list_for_each_entry(path, &peer->conn.paths, core.link)
+		if (!copies && !path->rail->state.reason)
+			send(path->rail, &path->remote, skb_copy(skb, GFP_KERNEL));
+	consume_skb(skb);
+}
+
+/* A peer that we have to @ask may be hard to reach, so that takes every path. */
+void braid_hello_describe(struct braid_peer *peer, bool ask)
+{
+	struct braid_node *node = peer->node;
+
+	if (ask)
+		peer->asked_at = jiffies;
+	send_to_peer(peer, compose(node, ask ? BRAID_GREETING_ASK :
+					       BRAID_GREETING_DESCRIBE,
+				   &node->description, NULL), ask);
+}
+
+void braid_hello_lookup(struct braid_peer *peer, const struct in6_addr *wanted)
+{
+	send_to_peer(peer, compose(peer->node, BRAID_GREETING_LOOKUP, NULL, wanted),
+		     false);
+}
+
+void braid_hello_introduce(struct braid_peer *one, struct braid_peer *other)
+{
+	send_to_peer(one, compose(one->node, BRAID_GREETING_INTRODUCE,
+				  &other->description, NULL), false);
+	send_to_peer(other, compose(one->node, BRAID_GREETING_INTRODUCE,
+				    &one->description, NULL), false);
+}
+
+/* A greeting that has been checked, and what we know of its sender. */
+struct visit {
+	struct braid_node *node;
+	struct braid_rail *rail;
+	const struct braid_rail_address *from;
+	const struct braid_wire_greeting *greeting;
+	struct braid_peer *peer;
+	struct in6_addr wanted;
+	__be64 token;
+};
+
+static void reply(const struct visit *visit, u8 type,
+		  const struct braid_description *description)
+{
+	struct sk_buff *skb = compose(visit->node, type, description, NULL);
+
+	if (skb)
+		address_to(skb, visit->greeting->header.src, visit->greeting->token,
+			   visit->token);
+	send(visit->rail, visit->from, skb);
+}
+
+static struct braid_peer *holder(const struct visit *visit)
+{
+	guard(rcu)();
+	return braid_claim_holder(visit->node, &visit->wanted);
+}
+
+static void read_description(const struct braid_wire_greeting *greeting,
+			     struct braid_description *description)
+{
+	const struct braid_wire_rail *rails = greeting->rails;
+	unsigned int i;
+
+	description->version = be32_to_cpu(greeting->version);
+	description->nr_rails = greeting->nr_rails;
+	description->nr_addresses = greeting->nr_addresses;
+	for (i = 0; i < greeting->nr_rails; i++) {
+		description->rails[i].id = rails[i].id;
+		description->rails[i].down = rails[i].flags & BRAID_RAIL_IS_DOWN;
+		memcpy(&description->rails[i].address, rails[i].address,
+		       sizeof(rails[i].address));
+	}
+	memcpy(description->addresses, &rails[i],
+	       greeting->nr_addresses * sizeof(struct in6_addr));
+}
+
+/* Peers are kept in the order in which they last greeted. */
+static bool make_room(struct braid_node *node)
+{
+	struct braid_peer *peer;
+
+	if (node->nr_peers < BRAID_MAX_PEERS)
+		return true;
+	list_for_each_entry(peer, &node->peers, link) {
+		if (!peer->conn.nr_flows) {
+			braid_peer_destroy(peer);
+			return true;
+		}
+	}
+	net_warn_ratelimited("%s: refused a peer: all %d have QPs\n",
+			     node->netdev->name, BRAID_MAX_PEERS);
+	return false;
+}
+
+static struct braid_peer *welcome(const struct visit *visit)
+{
+	struct braid_node *node = visit->node;
+	struct braid_peer *peer;
+
+	if (!visit->greeting->nr_addresses || !make_room(node))
+		return NULL;
+	peer = braid_peer_create(node, visit->greeting->header.src, visit->token,
+				 visit->greeting->token);
+	if (!peer)
+		return NULL;
+	if (braid_peer_publish(peer)) {
+		braid_peer_destroy(peer);
+		return NULL;
+	}
+	peer->description.version = be32_to_cpu(visit->greeting->version);
+	list_add_tail(&peer->link, &node->peers);
+	node->nr_peers++;
+	return peer;
+}
+
+static void take_description(const struct visit *visit)
+{
+	const struct braid_wire_greeting *greeting = visit->greeting;
+	struct braid_peer *peer = visit->peer ?: welcome(visit);
+	unsigned int i;
+
+	if (!peer)
+		return;
+	/* It must know us before our first probes arrive. */
+	if (greeting->type == BRAID_GREETING_ASK)
+		reply(visit, BRAID_GREETING_DESCRIBE, &visit->node->description);
+	if ((s32)(be32_to_cpu(greeting->version) - peer->description.version) < 0)
+		return;
+
+	peer->greeted_at = ktime_get_ns();
+	list_move_tail(&peer->link, &visit->node->peers);
+	read_description(greeting, &peer->description);
+	WRITE_ONCE(peer->known_version, peer->description.version);
+
+	/* Only the address that it greeted from is proved to be its own. */
+	if (braid_rules_cover(visit->rail, visit->from, true))
+		peer->trusted = true;
+	for (i = 0; peer->trusted && i < peer->description.nr_rails; i++)
+		braid_rules_cover(visit->rail, &peer->description.rails[i].address,
+				  true);
+	braid_peer_update_paths(peer);
+	braid_claims_update(peer);
+}
+
+static void take_lookup(const struct visit *visit)
+{
+	struct braid_peer *found = holder(visit);
+
+	/* The peer asks again, and by then we may know. */
+	if (!found)
+		braid_rules_seek(visit->node, &visit->wanted);
+	else if (found != visit->peer && found != visit->node->self)
+		braid_hello_introduce(visit->peer, found);
+}
+
+static void take_introduction(const struct visit *visit)
+{
+	struct braid_rail_address address;
+	struct braid_rail *rail;
+	unsigned int i;
+
+	for (i = 0; i < visit->greeting->nr_rails; i++) {
+		memcpy(&address, visit->greeting->rails[i].address, sizeof(address));
+		braid_for_each_rail(rail, visit->node) {
+			if (address.kind != rail->port->ops->kind)
+				continue;
+			if (visit->peer->trusted)
+				braid_guest_add(rail, &address);
+			if (braid_rail_admits(rail, &address))
+				braid_hello_seek(rail, &address, NULL);
+		}
+	}
+}
+
+static bool fresh(const struct visit *visit)
+{
+	return visit->peer &&
+	       visit->peer->description.version == be32_to_cpu(visit->greeting->version) &&
+	       ktime_get_ns() - visit->peer->greeted_at < FRESH_TIME;
+}
+
+/* Returns false if the greeting is refused. */
+static bool take(struct visit *visit)
+{
+	const struct braid_wire_greeting *greeting = visit->greeting;
+	bool proved = greeting->header.token == visit->token;
+	u8 type = greeting->type;
+
+	if (!(proved && visit->peer) && !braid_rail_admits(visit->rail, visit->from))
+		return false;
+
+	/* One that still has the token of our former self starts over. */
+	if (type == BRAID_GREETING_SEEK || (type == BRAID_GREETING_ASK && !proved)) {
+		if (ipv6_addr_any(&visit->wanted) || holder(visit) == visit->node->self)
+			reply(visit, BRAID_GREETING_OFFER, NULL);
+		return true;
+	}
+	if (type == BRAID_GREETING_OFFER) {
+		if (!fresh(visit))
+			reply(visit, BRAID_GREETING_CONFIRM, NULL);
+		return true;
+	}
+	if (!proved)
+		return false;
+
+	if (type == BRAID_GREETING_ASK || type == BRAID_GREETING_DESCRIBE)
+		take_description(visit);
+	else if (type == BRAID_GREETING_CONFIRM && fresh(visit))
+		reply(visit, BRAID_GREETING_DESCRIBE, &visit->node->description);
+	else if (type == BRAID_GREETING_CONFIRM || !visit->peer)
+		reply(visit, BRAID_GREETING_ASK, &visit->node->description);
+	else if (type == BRAID_GREETING_LOOKUP)
+		take_lookup(visit);
+	else
+		take_introduction(visit);
+	return true;
+}
+
+static bool receive(struct braid_node *node, struct sk_buff *skb)
+{
+	const struct braid_wire_greeting *greeting = (void *)skb->data;
+	const struct greeting_cb *cb = greeting_cb(skb);
+	struct visit visit = {
+		.node = node,
+		.rail = braid_node_rail(node, cb->rail),
+		.from = &cb->from,
+		.greeting = greeting,
+	};
+
+	/* We have no cluster key, so a device that has one is not of our cluster. */
+	if (!visit.rail || visit.rail->port != cb->port ||
+	    !braid_greeting_valid(greeting, skb->len) ||
+	    memchr_inv(greeting->proof, 0, sizeof(greeting->proof)))
+		return false;
+	if (be64_to_cpu(greeting->incarnation) == node->incarnation)
+		return true;
+	if (greeting->type != BRAID_GREETING_SEEK &&
+	    !ether_addr_equal(greeting->header.dst, node->netdev->dev_addr))
+		return true;
+
+	memcpy(&visit.wanted, greeting->wanted, sizeof(visit.wanted));
+	visit.token = token_for(node, greeting->header.src,
+				be64_to_cpu(greeting->incarnation));
+	scoped_guard(rcu) {
+		visit.peer = braid_peer_find(visit.token);
+		if (visit.peer && visit.peer->node != node)
+			return false;
+	}
+	return take(&visit);
+}
+
+void braid_hello_run(struct braid_node *node)
+{
+	unsigned int budget = skb_queue_len_lockless(&node->greetings);
+	struct sk_buff *skb;
+
+	lockdep_assert_held(&node->mutex);
+
+	/* Any that come meanwhile bring their own kick. */
+	while (budget-- && (skb = skb_dequeue(&node->greetings))) {
+		if (!receive(node, skb))
+			braid_count(node, BRAID_COUNT_RX_REFUSED_GREETINGS, 1);
+		consume_skb(skb);
+		cond_resched();
+	}
+}

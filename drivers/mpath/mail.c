@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Datagrams between the device and the protocol core.
+ *
+ * Senders only queue, and the engine runs afterwards. So they may hold any lock,
+ * the netdev's among them, and what they send together travels together.
+ */
+#include "node.h"
+
+/* Above this a sender that can wait does; above twice this, others lose. */
+#define CROWDED		(512 << 10)
+
+#define DEAD_TIME	BRAID_MS(1000)
+
+/* How often an urgent datagram is sent again if it seems lost. */
+#define RETRIES		3
+
+/* If this is true, the node's @room is woken once it no longer is. */
+bool braid_mail_must_wait(struct braid_node *node, const struct in6_addr *to)
+{
+	struct braid_peer *peer;
+
+	guard(rcu)();
+	peer = braid_claim_holder(node, to);
+
+	/* Waiting for a dead peer would hold up datagrams to all others. */
+	if (!peer || atomic_read(&peer->queued) < CROWDED ||
+	    (!data_race(peer->conn.paths_up) &&
+	     ktime_get_ns() - data_race(peer->conn.newest_acked) > DEAD_TIME))
+		return false;
+	set_bit(BRAID_PEER_CROWDED, &peer->flags);
+	/* Pairs with the subtraction in braid_host_datagram_free(). */
+	smp_mb__after_atomic();
+	return atomic_read(&peer->queued) >= CROWDED;
+}
+
+void braid_mail_drop(struct braid_node *node, struct sk_buff *skb)
+{
+	braid_count(node, BRAID_COUNT_TX_DROPPED_DATAGRAMS, 1);
+	kfree_skb(skb);
+}
+
+/* Under RCU. */
+bool braid_mail_post(struct braid_peer *peer, struct sk_buff *skb)
+{
+	struct braid_skb_cb *cb = braid_cb(skb);
+
+	if (atomic_read(&peer->queued) >= (cb->datagram.retries ? 4 : 2) * CROWDED) {
+		braid_mail_drop(peer->node, skb);
+		return false;
+	}
+	cb->peer = peer;
+	atomic_add(skb->truesize, &peer->queued);
+	skb_queue_tail(&peer->inbox, skb);
+	braid_engine_kick(peer);
+	return true;
+}
+
+/**
+ * braid_mail_send() - send a datagram
+ * @node: the sender
+ * @to: one of the receiver's addresses
+ * @skb: consumed; linear, and at most BRAID_MAX_DATAGRAM bytes
+ * @urgent: a duplicate does no harm, and a loss would cost seconds
+ *
+ * Return: false if it was dropped at once.
+ */
+bool braid_mail_send(struct braid_node *node, const struct in6_addr *to,
+		     struct sk_buff *skb, bool urgent)
+{
+	struct braid_peer *peer;
+
+	braid_cb(skb)->datagram = (struct braid_datagram) {
+		.length = skb->len,
+		.retries = urgent ? RETRIES : 0,
+	};
+
+	guard(rcu)();
+	peer = braid_claim_holder(node, to);
+	if (peer)
+		return braid_mail_post(peer, skb);
+	braid_search_start(node, to, skb);
+	return true;
+}
+
+void braid_mail_collect(struct braid_peer *peer)
+{
+	struct sk_buff *skb;
+
+	lockdep_assert_held(&peer->lock);
+
+	while (!skb_queue_empty_lockless(&peer->inbox) &&
+	       (skb = skb_dequeue(&peer->inbox)))
+		braid_datagram_queue(&peer->conn, &braid_cb(skb)->datagram);
+}
+
+void braid_host_datagram_read(struct braid_datagram *datagram, u32 offset,
+			      struct braid_buf *buf, u32 at, u32 length)
+{
+	braid_host_buf_write(buf, at, braid_skb(datagram)->data + offset, length);
+}
+
+void braid_host_datagram_free(struct braid_datagram *datagram)
+{
+	struct sk_buff *skb = braid_skb(datagram);
+	struct braid_peer *peer = braid_cb(skb)->peer;
+
+	if (atomic_sub_return(skb->truesize, &peer->queued) < CROWDED / 2 &&
+	    test_bit(BRAID_PEER_CROWDED, &peer->flags)) {
+		clear_bit(BRAID_PEER_CROWDED, &peer->flags);
+		wake_up_all(&peer->node->room);
+	}
+	consume_skb(skb);
+}
+
+void braid_host_datagram_deliver(struct braid_conn *conn, struct braid_buf *buf,
+				 u32 length)
+{
+	braid_device_deliver(braid_peer_of(conn), braid_skb(buf));
+}

@@ -1,0 +1,407 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * A node is the transport's side of one device: its rails, its peers, and the
+ * addresses that lead to them. This is the protocol core's host in the kernel.
+ *
+ * Locks, in the order in which they nest:
+ *
+ * RTNL			which rails exist, and the lists of drivers and ports
+ * node->mutex		all that changes slowly: rails, rules, peers, claims,
+ *			paths, and the peer that each endpoint is with
+ * peer->lock		a peer's connection, with all of its paths and flows,
+ *			and so each RC QP; never two at once
+ * a UD QP's lock
+ * leaves		a CQ, node->search_lock, node->transfer_lock, queues
+ *
+ * Packets find their peer, and datagrams their address, under RCU. Work that
+ * may not run where it arises goes to bottom-half workers, which need no memory
+ * and so make progress under reclaim. The control worker sleeps and allocates,
+ * but no established connection waits for it, and it never takes the RTNL.
+ */
+#ifndef BRAID_NODE_H
+#define BRAID_NODE_H
+
+#include <linux/hrtimer.h>
+#include <linux/netdevice.h>
+#include <linux/rhashtable.h>
+#include <linux/rtnetlink.h>
+#include <linux/siphash.h>
+#include <linux/workqueue.h>
+
+#include "rail.h"
+
+#define BRAID_MAX_PEERS		4096
+#define BRAID_MAX_RULES		4096
+
+#define BRAID_HOST_COUNTERS(X)						\
+	X(TX_BYTES, tx_bytes)						\
+	X(RX_BYTES, rx_bytes)						\
+	X(RX_FETCHED_BYTES, rx_fetched_bytes)				\
+	X(RX_FAILED_FETCHES, rx_failed_fetches)				\
+	X(RX_UNKNOWN_PATH, rx_unknown_path)				\
+	X(RX_REFUSED_GREETINGS, rx_refused_greetings)			\
+	X(RX_DROPPED_DATAGRAMS, rx_dropped_datagrams)			\
+	X(ADDRESS_CONFLICTS, address_conflicts)				\
+	X(ADDRESS_TAKEOVERS, address_takeovers)				\
+	X(DOORBELLS, doorbells)
+
+enum braid_host_counter {
+	__BRAID_HOST_COUNTERS = BRAID_CORE_COUNTS - 1,
+	BRAID_HOST_COUNTERS(BRAID_COUNTER_ENUM)
+	BRAID_COUNTS
+};
+
+struct braid_counters {
+	unsigned long counts[BRAID_COUNTS];
+};
+
+/* A device's use of a port. */
+struct braid_rail {
+	struct braid_node *node;
+	struct braid_port *port;
+	struct list_head port_link;
+	struct braid_port_state state;
+	struct in6_addr gateway;
+	u8 id;
+	char name[BRAID_RAIL_NAME_SIZE];
+};
+
+/* Addresses in @prefix are found at @via, with the last @host_bits kept. */
+struct braid_rule {
+	struct list_head link;
+	struct in6_addr prefix;
+	struct in6_addr via;
+	u8 host_bits;
+	bool reached;
+};
+
+/**
+ * struct braid_claim - a peer says that an address is its own
+ * @holds: it is in the node's table; otherwise another claim is
+ * @contested: the holder has been asked, and is alive
+ */
+struct braid_claim {
+	struct rhash_head hash;
+	struct in6_addr address;
+	struct braid_peer *peer;
+	struct list_head link;
+	bool holds;
+	bool contested;
+	struct rcu_head rcu;
+};
+
+struct braid_peer_path {
+	struct braid_path core;
+	struct braid_rail *rail;
+	struct braid_route *route;
+	struct braid_rail_address remote;
+	enum braid_reason blocked;	/* by the state of either rail */
+	enum braid_reason reason;
+};
+
+/* What a device tells its peers about itself. */
+struct braid_description {
+	u32 version;
+	u8 nr_rails;
+	u8 nr_addresses;
+	struct braid_described_rail {
+		struct braid_rail_address address;
+		u8 id;
+		bool down;
+	} rails[BRAID_MAX_RAILS];
+	struct in6_addr addresses[BRAID_MAX_ADDRESSES];
+};
+
+enum braid_peer_flags {
+	BRAID_PEER_OUTDATED,	/* its description has changed */
+	BRAID_PEER_SILENT,	/* it is needed, and no path is up */
+	BRAID_PEER_CROWDED,	/* a sender waits for room in @inbox */
+};
+
+/**
+ * struct braid_peer - one life of a remote device
+ * @timer_at: when @timer fires, or last fired
+ * @review_at: when to ask the rails about its routes again
+ * @token: what its packets to us must carry
+ * @inbox: datagrams on their way to the engine
+ * @queued: the memory that its unsent datagrams take
+ * @finished: transfers on their way to the engine
+ * @known_version: of @description, for those that do not hold the mutex
+ * @greeted_at: when it last sent its description
+ * @asked_at: when we last asked for that, in jiffies
+ * @challenges: greetings left before it loses its addresses, plus one; or 0
+ * @trusted: it is configured, so it may introduce others
+ */
+struct braid_peer {
+	spinlock_t lock; /* see the top of this file */
+	struct braid_conn conn;
+	u64 timer_at;
+	u64 review_at;
+
+	struct braid_node *node;
+	struct rhash_head hash;
+	__be64 token;
+	unsigned long flags;
+	struct sk_buff_head inbox;
+	atomic_t queued;
+	struct llist_head finished;
+	struct work_struct work;
+	struct hrtimer timer;
+	struct rcu_work burial;
+
+	struct list_head link;
+	struct list_head claims;
+	struct braid_description description;
+	u32 known_version;
+	u64 challenged_at;
+	u64 greeted_at;
+	unsigned long asked_at;
+	u8 challenges;
+	bool trusted;
+};
+
+/**
+ * struct braid_node - see the top of this file
+ * @incarnation: tells this life of the device from others with its address
+ * @self: the peer that stands for this device
+ * @limbo: a peer without paths, for endpoints whose real one is not known
+ * @claims: who holds each address
+ * @room: woken when a crowded peer has room for datagrams again
+ * @held: what its peers have drawn of the budget for early frames
+ * @changed: the rails or the addresses need a new look
+ */
+struct braid_node {
+	struct net_device *netdev;
+	struct braid_counters __percpu *counters;
+	u64 incarnation;
+	siphash_key_t secret;
+	struct braid_peer *self;
+	struct braid_peer *limbo;
+	struct rhashtable claims;
+	wait_queue_head_t room;
+	atomic_t held;
+
+	struct mutex mutex; /* see the top of this file */
+	struct braid_rail __rcu *rails[BRAID_MAX_RAILS];
+	struct braid_rail loop;
+	struct braid_description description;
+	struct list_head peers;
+	u32 nr_peers;
+	struct list_head rules;
+	u32 nr_rules;
+	struct braid_guest {
+		struct in6_addr ip;
+		unsigned long until;
+	} guests[4 * BRAID_MAX_RAILS];
+	u8 next_guest;
+	u8 announcements;
+	unsigned long announce_at;
+
+	struct delayed_work control;
+	struct sk_buff_head greetings;
+	int changed;
+
+	spinlock_t search_lock; /* @searches */
+	struct list_head searches;
+	u32 nr_searches;
+
+	spinlock_t transfer_lock; /* @transfers, and calls that start or end one */
+	struct list_head transfers;
+	wait_queue_head_t transfer_ended;
+};
+
+/**
+ * struct braid_endpoint - an RC QP's place in the transport
+ * @peer: whose lock guards it; changed under that lock and the node's mutex
+ * @flow: has no connection until it is attached, nor while it moves
+ */
+struct braid_endpoint {
+	struct braid_peer __rcu *peer;
+	struct in6_addr address;
+	struct braid_flow flow;
+};
+
+/* The control block of a packet that the core has. */
+struct braid_skb_cb {
+	union {
+		struct braid_buf buf;
+		struct braid_datagram datagram;
+	};
+	struct braid_peer *peer;
+};
+
+static inline struct braid_skb_cb *braid_cb(struct sk_buff *skb)
+{
+	BUILD_BUG_ON(sizeof(struct braid_skb_cb) > sizeof(skb->cb));
+	return (struct braid_skb_cb *)skb->cb;
+}
+
+static inline struct sk_buff *braid_skb(void *cb)
+{
+	return cb - offsetof(struct sk_buff, cb);
+}
+
+static inline struct braid_peer *braid_peer_of(struct braid_conn *conn)
+{
+	return container_of(conn, struct braid_peer, conn);
+}
+
+static inline struct braid_peer_path *braid_peer_path(struct braid_path *path)
+{
+	return container_of(path, struct braid_peer_path, core);
+}
+
+static inline const u8 *braid_peer_id(const struct braid_peer *peer)
+{
+	return peer->conn.header.dst;
+}
+
+static inline void braid_count(struct braid_node *node, unsigned int counter,
+			       u32 amount)
+{
+	this_cpu_add(node->counters->counts[counter], amount);
+}
+
+static inline struct braid_rail *braid_node_rail(struct braid_node *node,
+						 unsigned int id)
+{
+	return rcu_dereference_protected(node->rails[id],
+					 lockdep_is_held(&node->mutex));
+}
+
+#define braid_for_each_rail(rail, node)					\
+	for (rail = braid_rail_from(node, 0); rail;			\
+	     rail = braid_rail_from(node, (rail)->id + 1))
+
+/* Objects that are alive, which must be none when the module goes. */
+extern atomic_t braid_objects;
+
+/* node.c */
+int braid_transport_init(void);
+void braid_transport_exit(void);
+int braid_node_init(struct braid_node *node, struct net_device *netdev);
+void braid_node_stop(struct braid_node *node);
+void braid_node_destroy(struct braid_node *node);
+void braid_node_kick(struct braid_node *node);
+void braid_node_changed(struct braid_node *node);
+void braid_node_announce(struct braid_node *node);
+void braid_node_refresh(struct braid_node *node);
+void braid_node_read_counters(struct braid_node *node, u64 *counts);
+extern const char *const braid_counter_names[BRAID_COUNTS];
+
+/* rail.c */
+struct braid_rail *braid_rail_from(struct braid_node *node, unsigned int id);
+int braid_rail_add(struct braid_node *node, struct net *net, const char *name,
+		   const struct in6_addr *gateway, struct netlink_ext_ack *extack);
+int braid_rail_del(struct braid_node *node, const char *name,
+		   struct netlink_ext_ack *extack);
+void braid_rail_remove(struct braid_rail *rail);
+
+/* engine.c */
+void braid_engine_init(struct braid_peer *peer);
+void braid_engine_stop(struct braid_peer *peer);
+void braid_engine_kick(struct braid_peer *peer);
+void braid_peer_lock(struct braid_peer *peer);
+void braid_peer_unlock(struct braid_peer *peer);
+void braid_peer_run_unlock(struct braid_peer *peer);
+bool braid_engine_sending(void);
+
+/* peer.c */
+int braid_peers_init(void);
+void braid_peers_exit(void);
+void braid_peers_flush(void);
+struct braid_peer *braid_peer_find(__be64 token);
+struct braid_peer *braid_peer_create(struct braid_node *node, const u8 *id,
+				     __be64 token, __be64 remote_token);
+int braid_peer_publish(struct braid_peer *peer);
+void braid_peer_destroy(struct braid_peer *peer);
+int braid_peer_add_path(struct braid_peer *peer, struct braid_rail *rail,
+			const struct braid_described_rail *remote);
+void braid_peer_update_paths(struct braid_peer *peer);
+void braid_peer_review(struct braid_peer *peer);
+u64 braid_peer_heard_at(struct braid_peer *peer);
+enum braid_reason braid_peer_path_reason(const struct braid_peer_path *path);
+
+/* endpoint.c */
+void braid_endpoint_init(struct braid_node *node, struct braid_endpoint *endpoint);
+struct braid_peer *braid_endpoint_lock(struct braid_endpoint *endpoint);
+void braid_endpoint_connect(struct braid_node *node, struct braid_endpoint *endpoint,
+			    const struct in6_addr *address);
+void braid_endpoint_disconnect(struct braid_node *node,
+			       struct braid_endpoint *endpoint);
+void braid_endpoints_move(struct braid_peer *from);
+
+/* claim.c */
+int braid_claims_init(struct braid_node *node);
+struct braid_peer *braid_claim_holder(struct braid_node *node,
+				      const struct in6_addr *address);
+void braid_claims_update(struct braid_peer *peer);
+void braid_claims_challenge(struct braid_peer *peer);
+void braid_claims_review(struct braid_node *node);
+bool braid_claims_contested(struct braid_peer *peer);
+unsigned long braid_claims_run(struct braid_peer *peer);
+
+/* hello.c */
+void braid_hello_queue(struct braid_port *port, struct sk_buff *skb, u32 at,
+		       u32 size, const struct braid_rail_address *greeter);
+void braid_hello_run(struct braid_node *node);
+void braid_hello_seek(struct braid_rail *rail, const struct braid_rail_address *to,
+		      const struct in6_addr *wanted);
+void braid_hello_describe(struct braid_peer *peer, bool ask);
+void braid_hello_lookup(struct braid_peer *peer, const struct in6_addr *wanted);
+void braid_hello_introduce(struct braid_peer *one, struct braid_peer *other);
+
+/* search.c */
+void braid_search_start(struct braid_node *node, const struct in6_addr *address,
+			struct sk_buff *skb);
+void braid_search_found(struct braid_node *node, const struct in6_addr *address);
+unsigned long braid_search_run(struct braid_node *node);
+void braid_search_purge(struct braid_node *node);
+void braid_search_announce(struct braid_node *node);
+
+/* rule.c */
+int braid_rule_add(struct braid_node *node, const struct in6_addr *prefix,
+		   const struct in6_addr *via, u8 host_bits,
+		   struct netlink_ext_ack *extack);
+int braid_rule_del(struct braid_node *node, const struct in6_addr *prefix,
+		   const struct in6_addr *via, u8 host_bits,
+		   struct netlink_ext_ack *extack);
+void braid_rules_purge(struct braid_node *node);
+void braid_rules_seek(struct braid_node *node, const struct in6_addr *wanted);
+bool braid_rules_greet(struct braid_node *node);
+bool braid_rules_cover(struct braid_rail *rail,
+		       const struct braid_rail_address *address, bool reached);
+void braid_guest_add(struct braid_rail *rail,
+		     const struct braid_rail_address *address);
+bool braid_rail_admits(struct braid_rail *rail,
+		       const struct braid_rail_address *address);
+
+/* mail.c */
+bool braid_mail_must_wait(struct braid_node *node, const struct in6_addr *to);
+bool braid_mail_send(struct braid_node *node, const struct in6_addr *to,
+		     struct sk_buff *skb, bool urgent);
+void braid_mail_drop(struct braid_node *node, struct sk_buff *skb);
+bool braid_mail_post(struct braid_peer *peer, struct sk_buff *skb);
+void braid_mail_collect(struct braid_peer *peer);
+
+/* transfer.c */
+struct braid_rail_transfer *braid_transfer_alloc(u32 max_extents, bool reserve);
+bool braid_transfer_start(struct braid_rail_transfer *transfer,
+			  struct braid_path *path, bool lend);
+void braid_transfer_free(struct braid_rail_transfer *transfer);
+void braid_transfers_collect(struct braid_peer *peer);
+void braid_transfers_revoke_pages(struct braid_node *node,
+				  struct braid_pages *pages);
+void braid_transfers_revoke_port(struct braid_node *node, struct braid_port *port);
+
+/* loop.c */
+int braid_loop_open(struct braid_node *node);
+
+/* udp.c */
+int braid_udp_init(void);
+void braid_udp_exit(void);
+
+/* The device takes a datagram from @peer, under that peer's lock. */
+void braid_device_deliver(struct braid_peer *peer, struct sk_buff *skb);
+
+#endif

@@ -1,0 +1,276 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * A peer's life, and the paths that follow from its rails and ours.
+ */
+#include "node.h"
+
+/* A path that has been quiet for this long no longer counts as heard. */
+#define HEARD_TIME	BRAID_MS(1000)
+
+static const struct rhashtable_params token_params = {
+	.head_offset = offsetof(struct braid_peer, hash),
+	.key_offset = offsetof(struct braid_peer, token),
+	.key_len = sizeof(__be64),
+	.automatic_shrinking = true,
+};
+
+/* The peers of all nodes, since nodes share ports. */
+static struct rhashtable tokens;
+static struct workqueue_struct *burials;
+
+int braid_peers_init(void)
+{
+	int err = rhashtable_init(&tokens, &token_params);
+
+	if (err)
+		return err;
+	burials = alloc_workqueue("braid_peers", WQ_UNBOUND, 0);
+	if (burials)
+		return 0;
+	rhashtable_destroy(&tokens);
+	return -ENOMEM;
+}
+
+void braid_peers_exit(void)
+{
+	destroy_workqueue(burials);
+	rhashtable_destroy(&tokens);
+}
+
+/* Waits until every destroyed peer has been freed. */
+void braid_peers_flush(void)
+{
+	rcu_barrier();
+	flush_workqueue(burials);
+}
+
+/* Under RCU. */
+struct braid_peer *braid_peer_find(__be64 token)
+{
+	return rhashtable_lookup(&tokens, &token, token_params);
+}
+
+static void bury(struct work_struct *work)
+{
+	struct braid_peer *peer = container_of(to_rcu_work(work), struct braid_peer,
+					       burial);
+
+	braid_engine_stop(peer);
+	braid_peer_lock(peer);
+	braid_mail_collect(peer);
+	braid_conn_destroy(&peer->conn);
+	braid_peer_unlock(peer);
+	kfree(peer);
+	atomic_dec(&braid_objects);
+}
+
+struct braid_peer *braid_peer_create(struct braid_node *node, const u8 *id,
+				     __be64 token, __be64 remote_token)
+{
+	struct braid_peer *peer = kzalloc(sizeof(*peer), GFP_KERNEL);
+
+	if (!peer)
+		return NULL;
+	atomic_inc(&braid_objects);
+	peer->node = node;
+	peer->token = token;
+	peer->asked_at = jiffies - HZ;
+	skb_queue_head_init(&peer->inbox);
+	INIT_LIST_HEAD(&peer->link);
+	INIT_LIST_HEAD(&peer->claims);
+	INIT_RCU_WORK(&peer->burial, bury);
+	braid_engine_init(peer);
+	braid_conn_init(&peer->conn, node->netdev->dev_addr, id, remote_token,
+			get_random_u64());
+	peer->conn.description = node->description.version;
+	peer->conn.clock_offset = ktime_get_real_ns() - ktime_get_ns();
+	return peer;
+}
+
+/* Lets packets find it. */
+int braid_peer_publish(struct braid_peer *peer)
+{
+	return rhashtable_lookup_insert_fast(&tokens, &peer->hash, token_params);
+}
+
+static void remove_path(struct braid_peer *peer, struct braid_peer_path *path)
+{
+	braid_peer_lock(peer);
+	braid_path_remove(&path->core);
+	braid_peer_run_unlock(peer);
+	path->route->port->ops->route_close(path->route);
+	kfree(path);
+	atomic_dec(&braid_objects);
+}
+
+/* It has no endpoints. Receivers and senders may use it for a grace period. */
+void braid_peer_destroy(struct braid_peer *peer)
+{
+	struct braid_peer_path *path, *next;
+
+	lockdep_assert_held(&peer->node->mutex);
+	WARN_ON(peer->conn.nr_flows);
+
+	rhashtable_remove_fast(&tokens, &peer->hash, token_params);
+	if (!list_empty(&peer->link))
+		peer->node->nr_peers--;
+	list_del_init(&peer->link);
+	peer->description.nr_addresses = 0;
+	braid_claims_update(peer);
+	list_for_each_entry_safe(path, next, &peer->conn.paths, core.link)
+		remove_path(peer, path);
+	queue_rcu_work(burials, &peer->burial);
+}
+
+static void review_path(struct braid_peer_path *path)
+{
+	const struct braid_rail_ops *ops = path->route->port->ops;
+	struct braid_route_state state = { .reason = path->blocked };
+
+	if (!path->blocked)
+		ops->route_query(path->route, &state);
+	if (ops->route_heard && path->core.health == BRAID_DOWN &&
+	    path->core.conn->now - path->core.heard_at > HEARD_TIME)
+		ops->route_heard(path->route, NULL);
+	path->reason = state.reason;
+	braid_path_set_limit(&path->core, state.limit, state.burst_limit);
+}
+
+/* Routes and MTUs change without notice. */
+void braid_peer_review(struct braid_peer *peer)
+{
+	struct braid_peer_path *path;
+
+	lockdep_assert_held(&peer->lock);
+
+	list_for_each_entry(path, &peer->conn.paths, core.link)
+		review_path(path);
+}
+
+static void take_state(struct braid_peer_path *path,
+		       const struct braid_described_rail *remote)
+{
+	path->remote = remote->address;
+	path->blocked = path->rail->state.reason ?:
+			remote->down ? BRAID_REASON_REMOTE_DOWN : BRAID_REASON_NONE;
+	review_path(path);
+	if (path->core.health != BRAID_UP)
+		braid_path_retry(&path->core);
+}
+
+int braid_peer_add_path(struct braid_peer *peer, struct braid_rail *rail,
+			const struct braid_described_rail *remote)
+{
+	struct braid_peer_path *path = kzalloc(sizeof(*path), GFP_KERNEL);
+
+	if (!path)
+		return -ENOMEM;
+	path->rail = rail;
+	path->route = rail->port->ops->route_open(rail->port, &remote->address,
+						  &rail->gateway);
+	if (!path->route) {
+		kfree(path);
+		return -ENOMEM;
+	}
+	atomic_inc(&braid_objects);
+
+	braid_peer_lock(peer);
+	braid_path_add(&peer->conn, &path->core, rail->id, remote->id);
+	path->core.lends = rail->port->ops->lend;
+	take_state(path, remote);
+	braid_peer_run_unlock(peer);
+	return 0;
+}
+
+static const struct braid_described_rail *described(struct braid_peer *peer, u8 id)
+{
+	unsigned int i;
+
+	for (i = 0; i < peer->description.nr_rails; i++)
+		if (peer->description.rails[i].id == id)
+			return &peer->description.rails[i];
+	return NULL;
+}
+
+/* Returns false if one of its ends is no more. */
+static bool update_path(struct braid_peer *peer, struct braid_peer_path *path)
+{
+	const struct braid_described_rail *remote;
+	struct braid_rail *rail = path->rail;
+	struct braid_route *route = NULL;
+
+	remote = described(peer, path->core.remote_rail);
+	if (braid_node_rail(peer->node, path->core.local_rail) != rail || !remote ||
+	    remote->address.kind != rail->port->ops->kind)
+		return false;
+	if (memcmp(&remote->address, &path->remote, sizeof(path->remote))) {
+		route = rail->port->ops->route_open(rail->port, &remote->address,
+						    &rail->gateway);
+		if (!route)
+			return false;
+	}
+
+	braid_peer_lock(peer);
+	if (route)
+		swap(route, path->route);
+	take_state(path, remote);
+	braid_peer_run_unlock(peer);
+	if (route)
+		rail->port->ops->route_close(route);
+	return true;
+}
+
+/* Pairs each of our rails with each of the peer's that is of its kind. */
+void braid_peer_update_paths(struct braid_peer *peer)
+{
+	const struct braid_described_rail *remote;
+	struct braid_peer_path *path, *next;
+	struct braid_rail *rail;
+	unsigned int i;
+
+	/* The list of paths changes only under both locks. */
+	lockdep_assert_held(&peer->node->mutex);
+
+	list_for_each_entry_safe(path, next, &peer->conn.paths, core.link)
+		if (!update_path(peer, path))
+			remove_path(peer, path);
+
+	braid_for_each_rail(rail, peer->node) {
+		for (i = 0; i < peer->description.nr_rails; i++) {
+			remote = &peer->description.rails[i];
+			if (remote->address.kind == rail->port->ops->kind &&
+			    !braid_conn_find_path(&peer->conn, rail->id, remote->id))
+				/* Without memory, its first probe brings us back. */
+				braid_peer_add_path(peer, rail, remote);
+		}
+	}
+}
+
+u64 braid_peer_heard_at(struct braid_peer *peer)
+{
+	struct braid_path *path;
+	u64 heard_at = 0;
+
+	braid_peer_lock(peer);
+	list_for_each_entry(path, &peer->conn.paths, link)
+		heard_at = max(heard_at, path->heard_at);
+	braid_peer_unlock(peer);
+	return heard_at;
+}
+
+enum braid_reason braid_peer_path_reason(const struct braid_peer_path *path)
+{
+	const struct braid_path *core = &path->core;
+
+	lockdep_assert_held(&braid_peer_of(core->conn)->lock);
+
+	if (core->health != BRAID_DOWN)
+		return BRAID_REASON_NONE;
+	if (path->reason)
+		return path->reason;
+	if (core->answered)
+		return BRAID_REASON_SMALL_ONLY;
+	if (core->heard_at && core->heard_at + HEARD_TIME > core->probed_at)
+		return BRAID_REASON_ONE_WAY;
+	return BRAID_REASON_NO_ANSWER;
+}

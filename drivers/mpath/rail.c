@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The kinds of rail, and adding and removing a device's rails.
+ */
+#include <linux/module.h>
+#include <net/ipv6.h>
+
+#include "node.h"
+
+/* Under the RTNL. */
+static LIST_HEAD(drivers);
+
+void braid_rail_register(struct braid_rail_ops *ops)
+{
+	rtnl_lock();
+	list_add_tail(&ops->link, &drivers);
+	rtnl_unlock();
+}
+EXPORT_SYMBOL_GPL(braid_rail_register);
+
+/* Each rail holds its driver's module, so none is left by now. */
+void braid_rail_unregister(struct braid_rail_ops *ops)
+{
+	rtnl_lock();
+	list_del(&ops->link);
+	rtnl_unlock();
+}
+EXPORT_SYMBOL_GPL(braid_rail_unregister);
+
+void braid_port_init(struct braid_port *port, const struct braid_rail_ops *ops)
+{
+	port->ops = ops;
+	INIT_LIST_HEAD(&port->rails);
+	INIT_LIST_HEAD(&port->mappings);
+}
+EXPORT_SYMBOL_GPL(braid_port_init);
+
+/* From any context. */
+void braid_port_changed(struct braid_port *port)
+{
+	struct braid_rail *rail;
+
+	guard(rcu)();
+	list_for_each_entry_rcu(rail, &port->rails, port_link)
+		braid_node_changed(rail->node);
+}
+EXPORT_SYMBOL_GPL(braid_port_changed);
+
+/* The first rail whose id is at least @id. */
+struct braid_rail *braid_rail_from(struct braid_node *node, unsigned int id)
+{
+	for (; id < BRAID_MAX_RAILS; id++)
+		if (braid_node_rail(node, id))
+			return braid_node_rail(node, id);
+	return NULL;
+}
+
+static struct braid_port *open_port(struct net *net, const char *name,
+				    struct netlink_ext_ack *extack)
+{
+	struct braid_rail_ops *ops;
+	struct braid_port *port;
+
+	list_for_each_entry(ops, &drivers, link) {
+		if (!try_module_get(ops->owner))
+			continue;
+		port = ops->open(net, name, extack);
+		if (!IS_ERR(port))
+			return port;
+		module_put(ops->owner);
+		if (PTR_ERR(port) != -ENODEV)
+			return port;
+	}
+	return ERR_PTR(-ENODEV);
+}
+
+static void put_port(struct braid_port *port)
+{
+	const struct braid_rail_ops *ops = port->ops;
+
+	if (list_empty(&port->rails)) {
+		braid_mappings_revoke(port);
+		ops->close(port);
+	}
+	module_put(ops->owner);
+}
+
+static int insert(struct braid_node *node, struct braid_rail *rail,
+		  struct netlink_ext_ack *extack)
+{
+	struct braid_rail *other;
+
+	guard(mutex)(&node->mutex);
+	braid_for_each_rail(other, node) {
+		if (other->port == rail->port || !strcmp(other->name, rail->name)) {
+			NL_SET_ERR_MSG_FMT(extack, "%.40s is a rail of this device already",
+					   rail->name);
+			return -EEXIST;
+		}
+		if (other->id == rail->id)
+			rail->id++;
+	}
+	if (rail->id == BRAID_MAX_RAILS) {
+		NL_SET_ERR_MSG_FMT(extack, "a device has at most %d rails",
+				   BRAID_MAX_RAILS);
+		return -ENOSPC;
+	}
+	list_add_rcu(&rail->port_link, &rail->port->rails);
+	rcu_assign_pointer(node->rails[rail->id], rail);
+	braid_node_refresh(node);
+	return 0;
+}
+
+/* @name is sought in @net, and then in the device's own namespace. */
+int braid_rail_add(struct braid_node *node, struct net *net, const char *name,
+		   const struct in6_addr *gateway, struct netlink_ext_ack *extack)
+{
+	struct braid_port *port;
+	struct braid_rail *rail;
+	int err;
+
+	ASSERT_RTNL();
+
+	port = open_port(net, name, extack);
+	if (PTR_ERR(port) == -ENODEV)
+		port = open_port(dev_net(node->netdev), name, extack);
+	if (PTR_ERR(port) == -ENODEV)
+		NL_SET_ERR_MSG_FMT(extack, "there is no interface named %.40s", name);
+	if (IS_ERR(port))
+		return PTR_ERR(port);
+
+	rail = kzalloc(sizeof(*rail), GFP_KERNEL);
+	if (!rail) {
+		put_port(port);
+		return -ENOMEM;
+	}
+	rail->node = node;
+	rail->port = port;
+	rail->gateway = *gateway;
+	strscpy(rail->name, name);
+	err = insert(node, rail, extack);
+	if (err) {
+		kfree(rail);
+		put_port(port);
+	}
+	return err;
+}
+
+void braid_rail_remove(struct braid_rail *rail)
+{
+	struct braid_node *node = rail->node;
+	struct braid_peer *peer;
+
+	ASSERT_RTNL();
+
+	/* Unlink it, so that nothing new is sent or started on it. */
+	scoped_guard(mutex, &node->mutex) {
+		RCU_INIT_POINTER(node->rails[rail->id], NULL);
+		list_del_rcu(&rail->port_link);
+		list_for_each_entry(peer, &node->peers, link)
+			braid_peer_update_paths(peer);
+	}
+	braid_transfers_revoke_port(node, rail->port);
+
+	/* Then wait for receivers that found it. */
+	synchronize_net();
+	put_port(rail->port);
+	kfree(rail);
+}
+
+int braid_rail_del(struct braid_node *node, const char *name,
+		   struct netlink_ext_ack *extack)
+{
+	struct braid_rail *rail;
+
+	mutex_lock(&node->mutex);
+	braid_for_each_rail(rail, node)
+		if (!strcmp(rail->name, name))
+			break;
+	mutex_unlock(&node->mutex);
+	if (!rail) {
+		NL_SET_ERR_MSG_FMT(extack, "%.40s is not a rail of this device", name);
+		return -ENOENT;
+	}
+	braid_rail_remove(rail);
+	scoped_guard(mutex, &node->mutex)
+		braid_node_refresh(node);
+	return 0;
+}

@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The interface between the transport and a kind of rail.
+ *
+ * A rail driver makes ports: a NIC, say, with its sockets. Devices may share a
+ * port, and a device's use of one is a rail. A route leads from a port to one
+ * remote address. The driver knows nothing of peers or QPs, and the transport
+ * nothing of the driver but this table.
+ */
+#ifndef BRAID_RAIL_H
+#define BRAID_RAIL_H
+
+#include <linux/in6.h>
+#include <linux/llist.h>
+#include <linux/netlink.h>
+#include <linux/skbuff.h>
+
+#include "../../uapi/braid-netlink.h"
+#include "core/flow.h"
+#include "pages.h"
+
+/* Every packet handed to a driver has this much room in front. */
+#define BRAID_HEADROOM		192
+
+#define BRAID_ADDRESS_TEXT	64
+
+/* Where a port can be reached. Only drivers of @kind look inside. */
+struct braid_rail_address {
+	u8 kind;
+	u8 reserved[3];
+	u8 opaque[28];
+} __aligned(4);
+
+/**
+ * struct braid_port - part of a driver's object
+ * @rails: those that use it; RCU, written under the RTNL
+ * @mappings: under the mapping lock in pages.c
+ */
+struct braid_port {
+	const struct braid_rail_ops *ops;
+	struct list_head rails;
+	struct list_head mappings;
+};
+
+struct braid_port_state {
+	struct braid_rail_address address;
+	enum braid_reason reason;
+	u32 mtu;
+};
+
+/**
+ * struct braid_route_state - what a route can do at present
+ * @limit: the largest packet, or 0 if none can be sent
+ * @burst_limit: the most bytes in one call of send()
+ * @reason: why @limit is 0, or else why answers would not get in
+ */
+struct braid_route_state {
+	u32 limit;
+	u32 burst_limit;
+	enum braid_reason reason;
+};
+
+/* Part of a driver's object. */
+struct braid_route {
+	struct braid_port *port;
+};
+
+/**
+ * struct braid_rail_transfer - memory lent to the peer, or fetched from it
+ * @handle: names a loan. The driver sets it in lend() and reads it in fetch().
+ * @private: the driver's
+ * @extents: one for a loan. A driver may shorten that one, but not to nothing.
+ */
+struct braid_rail_transfer {
+	struct braid_transfer core;
+	struct braid_peer *peer;
+	struct braid_port *port;
+	struct list_head link;
+	struct llist_node done_link;
+	bool ok;
+
+	struct braid_handle handle;
+	void *private;
+	u32 nr_extents;
+	struct braid_extent extents[];
+};
+
+/**
+ * struct braid_rail_ops - a kind of rail
+ * @name: as users see it
+ * @kind: in its addresses
+ * @open: Returns the port that @name stands for, which may be in use already,
+ *	or -ENODEV without a message if the name is none of this driver's.
+ *	Under the RTNL.
+ * @close: The last rail has left. Under the RTNL.
+ * @query: May sleep. Call braid_port_changed() when the answer changes.
+ * @format: Writes an address for users to read, as seen from @local.
+ * @greet: Sends a handshake packet to @to, or with NULL to all on the link, in
+ *	a way that only a host's administrator can.
+ * @on_link: Whether @address is reached without a router.
+ * @to_ip: Lists an address's IP addresses, for configured peers. Optional, and
+ *	only with @from_ip.
+ * @from_ip: The reverse.
+ * @route_open: May sleep. @gateway is unspecified unless the user named one.
+ * @route_close: May sleep.
+ * @route_query: Called now and then under traffic, and when the port changes.
+ * @route_heard: @skb, known to be the peer's, came from the route's far end.
+ *	With NULL: nothing has come for a long time. Optional.
+ * @send: Takes @skb, which holds packets of @segment bytes back to back. The
+ *	same @vpath must take the same way. It must not call the transport.
+ * @lend: Makes memory fetchable by the route's far end. Optional, and only
+ *	with the next three. Unless it fails, it must in the end lead to a call
+ *	of braid_rail_transfer_done(), after which the memory is out of reach.
+ * @fetch: Starts to copy a loan into place; ends as @lend does.
+ * @cancel: Ends a transfer without waiting for any peer. It may be called more
+ *	than once, and for a transfer that has been reported done.
+ * @unmap: Frees a &struct braid_mapping. May sleep.
+ *
+ * Calls for one route are serialised. Unless noted, none may sleep.
+ */
+struct braid_rail_ops {
+	struct list_head link;
+	struct module *owner;
+	const char *name;
+	u8 kind;
+
+	struct braid_port *(*open)(struct net *net, const char *name,
+				   struct netlink_ext_ack *extack);
+	void (*close)(struct braid_port *port);
+	void (*query)(struct braid_port *port, struct braid_port_state *state);
+	void (*format)(const struct braid_rail_address *address,
+		       const struct braid_rail_address *local,
+		       char text[BRAID_ADDRESS_TEXT]);
+
+	void (*greet)(struct braid_port *port, const struct braid_rail_address *to,
+		      const struct in6_addr *gateway, struct sk_buff *skb);
+	bool (*on_link)(struct braid_port *port,
+			const struct braid_rail_address *address);
+	bool (*to_ip)(const struct braid_rail_address *address, unsigned int index,
+		      struct in6_addr *ip);
+	void (*from_ip)(struct braid_rail_address *address,
+			const struct in6_addr *ip);
+
+	struct braid_route *(*route_open)(struct braid_port *port,
+					  const struct braid_rail_address *to,
+					  const struct in6_addr *gateway);
+	void (*route_close)(struct braid_route *route);
+	void (*route_query)(struct braid_route *route,
+			    struct braid_route_state *state);
+	void (*route_heard)(struct braid_route *route, const struct sk_buff *skb);
+	void (*send)(struct braid_route *route, struct sk_buff *skb, u32 segment,
+		     u8 vpath);
+
+	int (*lend)(struct braid_route *route, struct braid_rail_transfer *loan);
+	int (*fetch)(struct braid_route *route, struct braid_rail_transfer *fetch);
+	void (*cancel)(struct braid_rail_transfer *transfer);
+	void (*unmap)(struct braid_mapping *mapping);
+};
+
+/**
+ * struct braid_delivery - what a driver knows about packets that came in
+ * @segment: the size of each but the last
+ * @marked: the network saw congestion
+ * @astray: they were meant for another port, which is good enough to greet by
+ * @greeter: who sent them, if they came the way that greet() sends; else NULL
+ */
+struct braid_delivery {
+	u32 segment;
+	bool marked;
+	bool astray;
+	const struct braid_rail_address *greeter;
+};
+
+void braid_rail_register(struct braid_rail_ops *ops);
+void braid_rail_unregister(struct braid_rail_ops *ops);
+void braid_port_init(struct braid_port *port, const struct braid_rail_ops *ops);
+void braid_port_changed(struct braid_port *port);
+void braid_port_receive(struct braid_port *port, struct sk_buff *skb,
+			const struct braid_delivery *delivery);
+void braid_rail_transfer_done(struct braid_rail_transfer *transfer, bool ok);
+
+#endif

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Looks for the holder of an address: on each rail's link, where the rules say,
+ * and by asking configured peers.
+ */
+#include <net/ipv6.h>
+
+#include "node.h"
+
+#define MAX_SEARCHES	BRAID_MAX_PEERS
+#define MAX_WAITING	32
+
+/* The gap doubles, so a search lasts about 2.5 s. */
+#define FIRST_GAP	(HZ / 50)
+#define ATTEMPTS	7
+
+/* How many configured peers one attempt asks. */
+#define MAX_ASKED	4
+
+/* Made under the search lock, and removed under the node's mutex too. */
+struct braid_search {
+	struct list_head link;
+	struct in6_addr address;
+	struct sk_buff_head waiting;
+	unsigned long due;
+	u8 attempts;
+};
+
+static struct braid_search *find(struct braid_node *node,
+				 const struct in6_addr *address)
+{
+	struct braid_search *search;
+
+	lockdep_assert_held(&node->search_lock);
+
+	list_for_each_entry(search, &node->searches, link)
+		if (ipv6_addr_equal(&search->address, address))
+			return search;
+	return NULL;
+}
+
+/* Takes @skb, if there is one, and sends it once the holder is found. */
+void braid_search_start(struct braid_node *node, const struct in6_addr *address,
+			struct sk_buff *skb)
+{
+	struct braid_search *search;
+
+	guard(spinlock_bh)(&node->search_lock);
+	search = find(node, address);
+	if (!search && node->nr_searches < MAX_SEARCHES) {
+		search = kzalloc(sizeof(*search), GFP_ATOMIC | __GFP_NOWARN);
+		if (search) {
+			search->address = *address;
+			search->due = jiffies;
+			__skb_queue_head_init(&search->waiting);
+			list_add_tail(&search->link, &node->searches);
+			node->nr_searches++;
+			braid_node_kick(node);
+		}
+	}
+	if (!skb)
+		return;
+	if (search && skb_queue_len(&search->waiting) < MAX_WAITING)
+		__skb_queue_tail(&search->waiting, skb);
+	else
+		braid_mail_drop(node, skb);
+}
+
+/* Its datagrams go to the holder, if there is one. */
+static void end(struct braid_node *node, struct braid_search *search)
+{
+	struct braid_peer *peer;
+	struct sk_buff *skb;
+
+	lockdep_assert_held(&node->search_lock);
+
+	guard(rcu)();
+	peer = braid_claim_holder(node, &search->address);
+	while ((skb = __skb_dequeue(&search->waiting))) {
+		if (peer)
+			braid_mail_post(peer, skb);
+		else
+			braid_mail_drop(node, skb);
+	}
+	list_del(&search->link);
+	node->nr_searches--;
+	kfree(search);
+}
+
+void braid_search_found(struct braid_node *node, const struct in6_addr *address)
+{
+	struct braid_search *search;
+
+	guard(spinlock_bh)(&node->search_lock);
+	search = find(node, address);
+	if (search)
+		end(node, search);
+}
+
+void braid_search_purge(struct braid_node *node)
+{
+	struct braid_search *search, *next;
+
+	guard(spinlock_bh)(&node->search_lock);
+	list_for_each_entry_safe(search, next, &node->searches, link)
+		end(node, search);
+}
+
+static void seek(struct braid_node *node, const struct in6_addr *wanted)
+{
+	unsigned int asked = 0;
+	struct braid_peer *peer;
+	struct braid_rail *rail;
+
+	braid_for_each_rail(rail, node)
+		braid_hello_seek(rail, NULL, wanted);
+	if (!wanted)
+		return;
+	braid_rules_seek(node, wanted);
+	list_for_each_entry_reverse(peer, &node->peers, link)
+		if (peer->trusted && asked++ < MAX_ASKED)
+			braid_hello_lookup(peer, wanted);
+}
+
+/* Meets everyone on the link, and whoever else is said to have our address. */
+void braid_search_announce(struct braid_node *node)
+{
+	unsigned int i;
+
+	seek(node, NULL);
+	for (i = 0; i < node->description.nr_addresses; i++)
+		braid_rules_seek(node, &node->description.addresses[i]);
+}
+
+/* Returns how long it can wait, or MAX_JIFFY_OFFSET. */
+unsigned long braid_search_run(struct braid_node *node)
+{
+	unsigned long delay = MAX_JIFFY_OFFSET, now = jiffies;
+	struct braid_search *search, *next;
+
+	lockdep_assert_held(&node->mutex);
+
+	spin_lock_bh(&node->search_lock);
+	list_for_each_entry_safe(search, next, &node->searches, link) {
+		if (time_after_eq(now, search->due)) {
+			if (search->attempts == ATTEMPTS) {
+				end(node, search);
+				continue;
+			}
+			search->due = now + (FIRST_GAP << search->attempts++);
+			spin_unlock_bh(&node->search_lock);
+			seek(node, &search->address);
+			spin_lock_bh(&node->search_lock);
+		}
+		delay = min(delay, search->due - now);
+	}
+	spin_unlock_bh(&node->search_lock);
+	return delay;
+}
