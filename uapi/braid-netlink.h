@@ -31,6 +31,8 @@
  * @BRAID_CMD_RULE_ADD: BRAID_A_NAME, and BRAID_A_RULE with every attribute
  * @BRAID_CMD_RULE_DEL: BRAID_A_NAME, and BRAID_A_RULE with PREFIX, PREFIX_LEN
  *	and perhaps VIA. Without VIA, all rules for the prefix go.
+ * @BRAID_CMD_DELETE: BRAID_A_NAME. Removes the RDMA device and then the netdev,
+ *	and returns when both are gone.
  */
 enum braid_cmd {
 	BRAID_CMD_UNSPEC,
@@ -39,6 +41,7 @@ enum braid_cmd {
 	BRAID_CMD_RAIL_DEL,
 	BRAID_CMD_RULE_ADD,
 	BRAID_CMD_RULE_DEL,
+	BRAID_CMD_DELETE,
 };
 
 enum braid_attr {

@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+# drivers/compat.h goes by what the headers have, since distributions backport.
+has = $(shell grep -qw $(1) $(addsuffix /include/$(2),$(srctree) $(objtree)) \
+	2>/dev/null && echo y)
+subdir-ccflags-$(call has,hrtimer_setup,linux/hrtimer.h) += -DBRAID_HAVE_HRTIMER_SETUP
+
+obj-m += rdma_braid.o
+obj-$(if $(filter y,$(BRAID_TESTS)),m) += selftests/kunit/
+
+rdma_braid-y := $(addprefix drivers/, \
+	ah.o cq.o main.o memory.o netdev.o netlink.o post.o qp.o rc.o rdma.o \
+	report.o ring.o scatter.o state.o ud.o)
+
+rdma_braid-y += $(addprefix drivers/mpath/, \
+	claim.o endpoint.o engine.o hello.o loop.o mail.o node.o pages.o peer.o \
+	rail.o rule.o search.o transfer.o \
+	udp.o udp_receive.o udp_route.o udp_transmit.o)
+
+rdma_braid-y += $(addprefix drivers/mpath/core/, \
+	builder.o congestion.o conn.o datagram.o flow.o path.o receive.o \
+	recovery.o requester.o responder.o sink.o source.o spray.o transmit.o \
+	wire.o)
