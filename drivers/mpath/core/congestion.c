@@ -7,7 +7,9 @@
  * - An ECN mark takes off half of the marked packet, as in MP-RDMA.
  * - A standing queue, measured by the quickest packet of a round trip. That one
  *   took the emptiest route, so the window grows while any route has room, and
- *   a host's hiccups do not count.
+ *   a host's hiccups do not count. Only packets sent under load are asked: a
+ *   trickle does not cause the queue that it sees, and the first packet after a
+ *   lull misses the one that the rest cause.
  * - Loss, but only when the queue is near its recent peak, as it is when a
  *   buffer overflows. Other loss is taken for noise.
  *
@@ -74,6 +76,20 @@ static void cut(struct braid_path *path, u64 size)
 	window->calm_rounds = 0;
 }
 
+/* The part of the window that has been in use of late. */
+static u32 used(const struct braid_path *path)
+{
+	return min(max(path->window.peak_flight, FIRST_PACKETS * path->mtu),
+		   path->window.size);
+}
+
+/* A burst has just been added to what is in flight. */
+bool braid_window_loaded(struct braid_path *path)
+{
+	path->window.peak_flight = max(path->window.peak_flight, path->in_flight);
+	return path->in_flight > used(path) / 2;
+}
+
 static void yield_to_delay(struct braid_path *path, u64 queue)
 {
 	struct braid_window *window = &path->window;
@@ -88,11 +104,11 @@ static void yield_to_delay(struct braid_path *path, u64 queue)
 		set_size(path, max(window->saved, FIRST_PACKETS * path->mtu));
 		return;
 	}
-	cut(path, max_t(u64, window->size / 2,
-			div64_u64(window->size * wanted, window->base_rtt + queue)));
+	cut(path, max_t(u64, used(path) / 2,
+			div64_u64(used(path) * wanted, window->base_rtt + queue)));
 }
 
-static void end_round(struct braid_path *path)
+static void judge_round(struct braid_path *path)
 {
 	struct braid_window *window = &path->window;
 	u64 queue = window->round_rtt - window->base_rtt;
@@ -110,7 +126,15 @@ static void end_round(struct braid_path *path)
 	} else if (window->epoch != epoch(path->conn)) {
 		window->competing = false;
 	}
+}
 
+static void end_round(struct braid_path *path)
+{
+	struct braid_window *window = &path->window;
+
+	if (window->round_rtt != BRAID_NEVER)
+		judge_round(path);
+	window->peak_flight -= window->peak_flight / 8;
 	window->round_start = path->conn->now;
 	window->round_rtt = BRAID_NEVER;
 	window->round_acked -= window->round_acked / 4;
@@ -140,7 +164,8 @@ void braid_window_acked(struct braid_path *path, const struct braid_burst *burst
 
 	if (rtt) {
 		window->base_rtt = min(window->base_rtt, rtt);
-		window->round_rtt = min(window->round_rtt, rtt);
+		if (burst->loaded)
+			window->round_rtt = min(window->round_rtt, rtt);
 	}
 	if (burst->probe)
 		return;

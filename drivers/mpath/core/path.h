@@ -32,6 +32,7 @@ struct braid_span {
  * @lost: packets given up on, whose ACK may yet come
  * @resend: packets whose spans are to go out again
  * @probe: says nothing about congestion, and takes no room in the window
+ * @loaded: enough was in flight for its delay to reflect on the window
  */
 struct braid_burst {
 	struct list_head link;
@@ -47,6 +48,7 @@ struct braid_burst {
 	u8 packets;
 	u8 vpath;
 	bool probe;
+	bool loaded;
 	bool spoiled;
 	u16 nr_spans;
 	struct braid_span spans[];
@@ -57,6 +59,7 @@ struct braid_window {
 	u32 size;
 	u32 carry;
 	u32 saved;
+	u32 peak_flight;
 	u32 round_acked;
 	u32 round_lost;
 	u64 round_start;
@@ -209,6 +212,7 @@ void braid_window_acked(struct braid_path *path, const struct braid_burst *burst
 			u32 bytes, u32 marked, u64 rtt);
 void braid_window_lost(struct braid_path *path, const struct braid_burst *burst,
 		       u32 bytes);
+bool braid_window_loaded(struct braid_path *path);
 void braid_window_sent(struct braid_path *path, u32 bytes);
 u32 braid_window_room(struct braid_path *path, u64 backlog);
 

@@ -56,6 +56,7 @@ void braid_recovery_sent(struct braid_path *path, struct braid_burst *burst)
 	if (!path->in_flight)
 		path->waiting_since = now;
 	path->in_flight += burst->length;
+	burst->loaded = braid_window_loaded(path);
 	path->tx_packets += burst->packets;
 	path->sent_at = now;
 	if (!path->resent_early)
