@@ -23,8 +23,13 @@
  * The doorbell is an ioctl method of UVERBS_OBJECT_QP, since write() stops
  * working for a process that changes its credentials.
  */
-#define BRAID_METHOD_DOORBELL	0x1000
-#define BRAID_ATTR_DOORBELL_QP	0x1000
+enum braid_qp_methods {
+	BRAID_METHOD_DOORBELL = 0x1000,
+};
+
+enum braid_doorbell_attrs {
+	BRAID_ATTR_DOORBELL_QP = 0x1000,
+};
 
 /**
  * enum braid_ring_flags - written by the kernel alone

@@ -7,6 +7,7 @@
  * peer does, it loses all of its addresses. If it answers, that is a conflict:
  * it keeps the address, and the two are introduced so that both can report it.
  */
+#include <linux/inet.h>
 #include <net/ipv6.h>
 
 #include "node.h"

@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <rdma/uverbs_ioctl.h>
+
+#include "cq.h"
+
+enum {
+	EVENT_COMPLETION,
+	EVENT_OVERFLOW,
+};
+
+static struct braid_cq *cq_of(struct ib_cq *ib)
+{
+	return container_of(ib, struct braid_cq, ib);
+}
+
+static void notify(struct work_struct *work)
+{
+	struct braid_cq *cq = from_work(cq, work, work);
+	struct ib_event overflow = {
+		.device = cq->ib.device,
+		.element.cq = &cq->ib,
+		.event = IB_EVENT_CQ_ERR,
+	};
+
+	if (test_and_clear_bit(EVENT_COMPLETION, &cq->events) && cq->ib.comp_handler)
+		cq->ib.comp_handler(&cq->ib, cq->ib.cq_context);
+	if (test_and_clear_bit(EVENT_OVERFLOW, &cq->events) && cq->ib.event_handler)
+		cq->ib.event_handler(&overflow, cq->ib.cq_context);
+}
+
+static void raise(struct braid_cq *cq, unsigned int event)
+{
+	set_bit(event, &cq->events);
+	queue_work(system_bh_wq, &cq->work);
+}
+
+int braid_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
+		    struct uverbs_attr_bundle *attrs)
+{
+	struct ib_udata *udata = attrs ? &attrs->driver_udata : NULL;
+	struct braid_create_cq_resp resp;
+	struct braid_cq *cq = cq_of(ib);
+	int err;
+
+	if (attr->flags)
+		return -EOPNOTSUPP;
+	if (!attr->cqe || attr->cqe > BRAID_MAX_CQE ||
+	    (udata && udata->outlen < sizeof(resp)))
+		return -EINVAL;
+	spin_lock_init(&cq->lock);
+	spin_lock_init(&cq->poll_lock);
+	INIT_WORK(&cq->work, notify);
+	ib->cqe = roundup_pow_of_two(attr->cqe);
+	err = braid_queue_init(&cq->queue, ib->cqe, udata ? sizeof(struct ib_uverbs_wc) :
+							    sizeof(struct ib_wc),
+			       udata, &resp.ring);
+	if (!err && udata)
+		err = ib_copy_to_udata(udata, &resp, sizeof(resp));
+	if (err)
+		braid_queue_destroy(&cq->queue);
+	return err;
+}
+
+int braid_destroy_cq(struct ib_cq *ib, struct ib_udata *udata)
+{
+	struct braid_cq *cq = cq_of(ib);
+
+	/* A user that sleeps must still hear of the flushes that a removal brings. */
+	if (cq->queue.entry)
+		flush_work(&cq->work);
+	disable_work_sync(&cq->work);
+	braid_queue_destroy(&cq->queue);
+	return 0;
+}
+
+static void write_user_wc(struct ib_uverbs_wc *to, const struct ib_wc *wc)
+{
+	*to = (struct ib_uverbs_wc) {
+		.wr_id = wc->wr_id,
+		.status = wc->status,
+		.opcode = wc->opcode,
+		.byte_len = wc->byte_len,
+		.ex.imm_data = wc->ex.imm_data,
+		.qp_num = wc->qp->qp_num,
+		.src_qp = wc->src_qp,
+		.wc_flags = wc->wc_flags & (IB_WC_GRH | IB_WC_WITH_IMM),
+		.sl = wc->sl,
+	};
+}
+
+void braid_cq_add(struct ib_cq *ib, const struct ib_wc *wc, bool solicited)
+{
+	u32 wanted = BRAID_ARM_NEXT | (solicited || wc->status ? BRAID_ARM_SOLICITED : 0);
+	struct braid_cq *cq = cq_of(ib);
+	struct braid_queue *queue = &cq->queue;
+	struct braid_ring *ring = queue->ring;
+
+	lockdep_assert_in_softirq();
+
+	guard(spinlock)(&cq->lock);
+	if (cq->overflowed)
+		return;
+	/* Pairs with the consumer's release, which follows its reads. */
+	if (queue->index - smp_load_acquire(&ring->consumer) >= queue->depth) {
+		cq->overflowed = true;
+		raise(cq, EVENT_OVERFLOW);
+		return;
+	}
+	if (queue->entry)
+		write_user_wc(braid_queue_entry(queue, queue->index), wc);
+	else
+		memcpy(braid_queue_entry(queue, queue->index), wc, sizeof(*wc));
+	/* The entry, and the data that it stands for, come first. */
+	smp_store_release(&ring->producer, ++queue->index);
+
+	/* The consumer arms, and then reads the index. */
+	smp_mb();
+	if (READ_ONCE(ring->arm) & wanted) {
+		xchg(&ring->arm, 0);
+		raise(cq, EVENT_COMPLETION);
+	}
+}
+
+int braid_poll_cq(struct ib_cq *ib, int max, struct ib_wc *wc)
+{
+	struct braid_cq *cq = cq_of(ib);
+	struct braid_ring *ring = cq->queue.ring;
+	int i, count;
+
+	guard(spinlock_irqsave)(&cq->poll_lock);
+	/* Pairs with the release in braid_cq_add(). */
+	count = min_t(int, max, smp_load_acquire(&ring->producer) - ring->consumer);
+	for (i = 0; i < count; i++)
+		memcpy(&wc[i], braid_queue_entry(&cq->queue, ring->consumer + i), sizeof(*wc));
+	/* Pairs with the acquire there. */
+	smp_store_release(&ring->consumer, ring->consumer + i);
+	return i;
+}
+
+int braid_req_notify_cq(struct ib_cq *ib, enum ib_cq_notify_flags flags)
+{
+	u32 arm = flags & IB_CQ_NEXT_COMP ? BRAID_ARM_NEXT : BRAID_ARM_SOLICITED;
+	struct braid_ring *ring = cq_of(ib)->queue.ring;
+	u32 old = READ_ONCE(ring->arm);
+
+	/* Success is a full barrier, which pairs with that in braid_cq_add(). */
+	while (!try_cmpxchg(&ring->arm, &old, old | arm))
+		;
+	return flags & IB_CQ_REPORT_MISSED_EVENTS &&
+	       READ_ONCE(ring->producer) != READ_ONCE(ring->consumer);
+}

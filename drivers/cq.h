@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+#ifndef BRAID_CQ_H
+#define BRAID_CQ_H
+
+#include "ring.h"
+
+/**
+ * struct braid_cq - a completion queue
+ * @queue: holds struct ib_uverbs_wc for a user, and else struct ib_wc
+ * @events: for @work to raise, since no consumer may be called under our locks
+ */
+struct braid_cq {
+	struct ib_cq ib;
+	struct braid_queue queue;
+	spinlock_t lock; /* adding entries; with bottom halves off */
+	spinlock_t poll_lock; /* a kernel consumer's taking them */
+	bool overflowed;
+	unsigned long events;
+	struct work_struct work;
+};
+
+int braid_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
+		    struct uverbs_attr_bundle *attrs);
+int braid_destroy_cq(struct ib_cq *ib, struct ib_udata *udata);
+int braid_poll_cq(struct ib_cq *ib, int max, struct ib_wc *wc);
+int braid_req_notify_cq(struct ib_cq *ib, enum ib_cq_notify_flags flags);
+void braid_cq_add(struct ib_cq *ib, const struct ib_wc *wc, bool solicited);
+
+#endif

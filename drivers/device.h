@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * A device: a netdev, and the RDMA device that may stand on it.
+ *
+ * The netdev owns all state. The RDMA device holds the netdev, so that state
+ * outlasts every verbs object.
+ */
+#ifndef BRAID_DEVICE_H
+#define BRAID_DEVICE_H
+
+#include <linux/xarray.h>
+#include <rdma/ib_addr.h>
+#include <rdma/ib_verbs.h>
+#include <rdma/rdma_netlink.h>
+
+#include "../uapi/braid-abi.h"
+#include "mpath/node.h"
+
+#define BRAID_PORT		1
+#define BRAID_MTU		4096
+#define BRAID_MAX_QP		(1 << 20)
+#define BRAID_MAX_AH		(1 << 20)
+#define BRAID_MAX_MR		(1 << 22)
+#define BRAID_MAX_WR		(1 << 15)
+#define BRAID_MAX_CQE		(1 << 22)
+#define BRAID_MAX_READS		128
+
+enum braid_device_flags {
+	BRAID_DEVICE_HAS_RDMA,
+	/* The RDMA device is being taken from its users. */
+	BRAID_DEVICE_LEAVING,
+};
+
+/**
+ * struct braid_device - the netdev's private part
+ * @link: in braid_devices
+ * @qps: by number; RCU
+ * @ahs: by number; its lock guards what they hold too
+ * @keys: the MRs; RCU
+ */
+struct braid_device {
+	struct braid_node node;
+	struct list_head link;
+	unsigned long flags;
+	struct xarray qps;
+	u32 next_qpn;
+	struct xarray ahs;
+	u32 next_ah;
+	struct rhashtable keys;
+};
+
+struct braid_rdma {
+	struct ib_device ib;
+	struct braid_device *device;
+	netdevice_tracker tracker;
+};
+
+static inline struct braid_device *braid_device_of(struct ib_device *ib)
+{
+	return container_of(ib, struct braid_rdma, ib)->device;
+}
+
+static inline struct braid_device *braid_peer_device(struct braid_peer *peer)
+{
+	return container_of(peer->node, struct braid_device, node);
+}
+
+/* netdev.c; the list is under the RTNL. */
+extern struct list_head braid_devices;
+extern struct rtnl_link_ops braid_link_ops;
+int braid_netdevs_init(void);
+void braid_netdevs_exit(void);
+
+/* rdma.c */
+int braid_rdma_init(void);
+void braid_rdma_exit(void);
+void braid_rdma_netdev_event(struct net_device *netdev, unsigned long event);
+
+/* netlink.c */
+extern struct genl_family braid_family;
+bool braid_device_matches(struct braid_device *device, struct net *net,
+			  const struct nlattr *name);
+
+/* report.c */
+int braid_report(struct sk_buff *skb, struct netlink_callback *cb);
+
+/* ud.c */
+bool braid_ud_receive(struct braid_peer *peer, struct sk_buff *skb);
+
+#endif

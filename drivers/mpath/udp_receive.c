@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The udp rail's sockets. They are ordinary ones, drained in a bottom half,
+ * because the stack cuts a batch up again before it reaches a tunnel socket.
+ */
+#include <linux/etherdevice.h>
+#include <linux/if_arp.h>
+#include <net/inet_ecn.h>
+#include <net/udp_tunnel.h>
+
+#include "udp.h"
+
+#define RECEIVE_BUFFER	(32 << 20)
+
+/* Batches from one socket, after which the engines get to send their ACKs. */
+#define BUDGET		64
+
+static int take(struct sock *sk, struct sk_buff *skb)
+{
+	struct braid_udp_binding *binding = sk->sk_user_data;
+	struct braid_udp_address own = braid_udp_own(binding->port);
+	struct braid_udp_address from = { .kind = BRAID_UDP_KIND };
+	struct braid_delivery delivery = {
+		.segment = skb_shinfo(skb)->gso_size ?: skb->len,
+	};
+
+	/* Nothing else guards the payload. */
+	if (!udp_hdr(skb)->check) {
+		kfree_skb_reason(skb, SKB_DROP_REASON_UDP_CSUM);
+		return 0;
+	}
+	if (sk->sk_family == AF_INET) {
+		from.ip4 = ip_hdr(skb)->saddr;
+		delivery.astray = ip_hdr(skb)->daddr != own.ip4;
+		delivery.marked = INET_ECN_is_ce(ip_hdr(skb)->tos);
+	} else {
+		from.ip6 = ipv6_hdr(skb)->saddr;
+		delivery.astray = !ipv6_addr_equal(&ipv6_hdr(skb)->daddr, &own.ip6);
+		delivery.marked = INET_ECN_is_ce(ipv6_get_dsfield(ipv6_hdr(skb)));
+	}
+	if (udp_hdr(skb)->source == htons(BRAID_UDP_PORT)) {
+		if (binding->dev->type == ARPHRD_ETHER)
+			ether_addr_copy(from.mac, eth_hdr(skb)->h_source);
+		delivery.greeter = (const void *)&from;
+	}
+
+	/* The transport may keep it for longer than either lasts. */
+	skb_orphan(skb);
+	skb->dev = NULL;
+	braid_port_receive(&binding->port->port, skb, &delivery);
+	return 0;
+}
+
+/* Returns whether there may be more. */
+static bool drain(struct socket *sock)
+{
+	unsigned int budget = BUDGET;
+
+	while (sock && !(skb_queue_empty_lockless(&sock->sk->sk_receive_queue) &&
+			 skb_queue_empty_lockless(&udp_sk(sock->sk)->reader_queue))) {
+		if (!budget--)
+			return true;
+		sock->ops->read_skb(sock->sk, take);
+	}
+	return false;
+}
+
+static void receive(struct work_struct *work)
+{
+	struct braid_udp_binding *binding = from_work(binding, work, work);
+	bool more = drain(binding->sock4);
+
+	if (drain(binding->sock6) || more)
+		queue_work(system_bh_wq, work);
+}
+
+static void data_ready(struct sock *sk)
+{
+	struct braid_udp_binding *binding = READ_ONCE(sk->sk_user_data);
+
+	if (binding)
+		queue_work(system_bh_wq, &binding->work);
+}
+
+static int open_socket(struct braid_udp_binding *binding, u8 family,
+		       struct socket **result)
+{
+	struct udp_port_cfg config = {
+		.family = family,
+		.local_udp_port = htons(BRAID_UDP_PORT),
+		.bind_ifindex = binding->dev->ifindex,
+		.use_udp_checksums = true,
+		.use_udp6_tx_checksums = true,
+		.use_udp6_rx_checksums = true,
+		.ipv6_v6only = true,
+	};
+	struct socket *sock;
+	int on = 1, off = 0;
+	int err;
+
+	err = udp_sock_create(dev_net(binding->dev), &config, &sock);
+	if (err)
+		return err;
+	sock->ops->setsockopt(sock, SOL_UDP, UDP_GRO, KERNEL_SOCKPTR(&on), sizeof(on));
+	/* The host's default must not make a bottom half spin. */
+	sock_setsockopt(sock, SOL_SOCKET, SO_BUSY_POLL, KERNEL_SOCKPTR(&off),
+			sizeof(off));
+	sock_set_rcvbuf(sock->sk, RECEIVE_BUFFER);
+	WRITE_ONCE(sock->sk->sk_user_data, binding);
+	WRITE_ONCE(sock->sk->sk_data_ready, data_ready);
+	*result = sock;
+	return 0;
+}
+
+int braid_udp_listen(struct braid_udp_binding *binding)
+{
+	int err;
+
+	/* It stays off until both sockets are in place. */
+	INIT_WORK(&binding->work, receive);
+	disable_work(&binding->work);
+	err = open_socket(binding, AF_INET, &binding->sock4);
+	if (!err && ipv6_mod_enabled())
+		err = open_socket(binding, AF_INET6, &binding->sock6);
+	if (err)
+		braid_udp_unlisten(binding);
+	else
+		enable_and_queue_work(system_bh_wq, &binding->work);
+	return err;
+}
+
+void braid_udp_unlisten(struct braid_udp_binding *binding)
+{
+	disable_work_sync(&binding->work);
+	if (binding->sock4)
+		sock_release(binding->sock4);
+	if (binding->sock6)
+		sock_release(binding->sock6);
+	/* For packets that had found a socket already. */
+	synchronize_net();
+}

@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The requests of the generic netlink family; see uapi/braid-netlink.h.
+ */
+#include <net/genetlink.h>
+
+#include "device.h"
+
+#define ADDRESS_POLICY	NLA_POLICY_EXACT_LEN(sizeof(struct in6_addr))
+
+static const struct nla_policy rail_policy[__BRAID_A_RAIL_MAX] = {
+	[BRAID_A_RAIL_NAME]	= { NLA_NUL_STRING, .len = BRAID_RAIL_NAME_SIZE - 1 },
+	[BRAID_A_RAIL_GATEWAY]	= ADDRESS_POLICY,
+};
+
+static const struct nla_policy rule_policy[__BRAID_A_RULE_MAX] = {
+	[BRAID_A_RULE_PREFIX]		= ADDRESS_POLICY,
+	[BRAID_A_RULE_PREFIX_LEN]	= NLA_POLICY_MAX(NLA_U8, 128),
+	[BRAID_A_RULE_VIA]		= ADDRESS_POLICY,
+	[BRAID_A_RULE_VIA_LEN]		= NLA_POLICY_MAX(NLA_U8, 128),
+};
+
+static const struct nla_policy policy[__BRAID_A_MAX] = {
+	[BRAID_A_NAME]	= { NLA_NUL_STRING, .len = IFNAMSIZ - 1 },
+	[BRAID_A_RAIL]	= NLA_POLICY_NESTED(rail_policy),
+	[BRAID_A_RULE]	= NLA_POLICY_NESTED(rule_policy),
+};
+
+bool braid_device_matches(struct braid_device *device, struct net *net,
+			  const struct nlattr *name)
+{
+	struct net_device *netdev = device->node.netdev;
+
+	return (net_eq(net, &init_net) || net_eq(net, dev_net(netdev))) &&
+	       (!name || !nla_strcmp(name, netdev->name));
+}
+
+/* Every request but the dump names a device, and runs under the RTNL. */
+static int find_device(const struct genl_split_ops *ops, struct sk_buff *skb,
+		       struct genl_info *info)
+{
+	struct braid_device *device;
+
+	if (GENL_REQ_ATTR_CHECK(info, BRAID_A_NAME))
+		return -EINVAL;
+	rtnl_lock();
+	list_for_each_entry(device, &braid_devices, link) {
+		if (braid_device_matches(device, genl_info_net(info), info->attrs[BRAID_A_NAME])) {
+			info->user_ptr[0] = device;
+			return 0;
+		}
+	}
+	rtnl_unlock();
+	GENL_SET_ERR_MSG_FMT(info, "there is no Braid device named %s",
+			     (char *)nla_data(info->attrs[BRAID_A_NAME]));
+	return -ENODEV;
+}
+
+static void release_device(const struct genl_split_ops *ops, struct sk_buff *skb,
+			   struct genl_info *info)
+{
+	rtnl_unlock();
+}
+
+static int change_rail(struct sk_buff *skb, struct genl_info *info)
+{
+	struct nlattr *nest = info->attrs[BRAID_A_RAIL], *tb[__BRAID_A_RAIL_MAX];
+	struct braid_device *device = info->user_ptr[0];
+	struct in6_addr gateway = {};
+
+	if (GENL_REQ_ATTR_CHECK(info, BRAID_A_RAIL) ||
+	    nla_parse_nested(tb, __BRAID_A_RAIL_MAX - 1, nest, NULL, info->extack) ||
+	    NL_REQ_ATTR_CHECK(info->extack, nest, tb, BRAID_A_RAIL_NAME))
+		return -EINVAL;
+	if (info->genlhdr->cmd == BRAID_CMD_RAIL_DEL)
+		return braid_rail_del(&device->node, nla_data(tb[BRAID_A_RAIL_NAME]),
+				      info->extack);
+	if (tb[BRAID_A_RAIL_GATEWAY])
+		gateway = nla_get_in6_addr(tb[BRAID_A_RAIL_GATEWAY]);
+	return braid_rail_add(&device->node, genl_info_net(info),
+			      nla_data(tb[BRAID_A_RAIL_NAME]), &gateway, info->extack);
+}
+
+static int change_rule(struct sk_buff *skb, struct genl_info *info)
+{
+	struct nlattr *nest = info->attrs[BRAID_A_RULE], *tb[__BRAID_A_RULE_MAX];
+	bool adding = info->genlhdr->cmd == BRAID_CMD_RULE_ADD;
+	struct braid_device *device = info->user_ptr[0];
+	struct netlink_ext_ack *extack = info->extack;
+	struct in6_addr prefix, via;
+	u8 length;
+
+	if (GENL_REQ_ATTR_CHECK(info, BRAID_A_RULE) ||
+	    nla_parse_nested(tb, __BRAID_A_RULE_MAX - 1, nest, NULL, extack) ||
+	    NL_REQ_ATTR_CHECK(extack, nest, tb, BRAID_A_RULE_PREFIX) ||
+	    NL_REQ_ATTR_CHECK(extack, nest, tb, BRAID_A_RULE_PREFIX_LEN))
+		return -EINVAL;
+	prefix = nla_get_in6_addr(tb[BRAID_A_RULE_PREFIX]);
+	length = nla_get_u8(tb[BRAID_A_RULE_PREFIX_LEN]);
+	if (!adding && !tb[BRAID_A_RULE_VIA])
+		return braid_rule_del(&device->node, &prefix, NULL, 128 - length, extack);
+
+	if (NL_REQ_ATTR_CHECK(extack, nest, tb, BRAID_A_RULE_VIA) ||
+	    NL_REQ_ATTR_CHECK(extack, nest, tb, BRAID_A_RULE_VIA_LEN))
+		return -EINVAL;
+	via = nla_get_in6_addr(tb[BRAID_A_RULE_VIA]);
+	if (nla_get_u8(tb[BRAID_A_RULE_VIA_LEN]) != length) {
+		NL_SET_ERR_MSG(extack, "the two prefixes need the same number of host bits");
+		return -EINVAL;
+	}
+	return adding ? braid_rule_add(&device->node, &prefix, &via, 128 - length, extack) :
+			braid_rule_del(&device->node, &prefix, &via, 128 - length, extack);
+}
+
+/* The RDMA device goes first, while its connections can still say goodbye. */
+static int delete_device(struct sk_buff *skb, struct genl_info *info)
+{
+	struct braid_device *device = info->user_ptr[0];
+	struct net_device *netdev = device->node.netdev;
+	netdevice_tracker tracker;
+	struct ib_device *ib;
+
+	netdev_hold(netdev, &tracker, GFP_KERNEL);
+	rtnl_unlock();
+	ib = ib_device_get_by_netdev(netdev, BRAID_DRIVER_ID);
+	if (ib)
+		ib_unregister_device_and_put(ib);
+	rtnl_lock();
+	if (netdev->reg_state == NETREG_REGISTERED)
+		unregister_netdevice(netdev);
+	netdev_put(netdev, &tracker);
+	return 0;
+}
+
+static const struct genl_small_ops requests[] = {
+	{ .cmd = BRAID_CMD_GET, .dumpit = braid_report },
+	{ .cmd = BRAID_CMD_RAIL_ADD, .doit = change_rail, .flags = GENL_ADMIN_PERM },
+	{ .cmd = BRAID_CMD_RAIL_DEL, .doit = change_rail, .flags = GENL_ADMIN_PERM },
+	{ .cmd = BRAID_CMD_RULE_ADD, .doit = change_rule, .flags = GENL_ADMIN_PERM },
+	{ .cmd = BRAID_CMD_RULE_DEL, .doit = change_rule, .flags = GENL_ADMIN_PERM },
+	{ .cmd = BRAID_CMD_DELETE, .doit = delete_device, .flags = GENL_ADMIN_PERM },
+};
+
+struct genl_family braid_family __ro_after_init = {
+	.name = BRAID_GENL_NAME,
+	.version = BRAID_GENL_VERSION,
+	.maxattr = __BRAID_A_MAX - 1,
+	.policy = policy,
+	.netnsok = true,
+	.parallel_ops = true,
+	.pre_doit = find_device,
+	.post_doit = release_device,
+	.small_ops = requests,
+	.n_small_ops = ARRAY_SIZE(requests),
+	.module = THIS_MODULE,
+};

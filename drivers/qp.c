@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * A QP's life, its lock, and its deferred work.
+ */
+#include "qp.h"
+
+#define GSI_QPN		1
+
+/* Low numbers have meanings elsewhere, and the highest is multicast's. */
+#define QPN_LIMIT	XA_LIMIT(16, IB_MULTICAST_QPN - 1)
+
+/* Free of charge, since entries fill whole cache lines. */
+#define MIN_INLINE	16
+
+static struct braid_peer *locked_peer(struct braid_qp *qp)
+{
+	struct braid_peer *peer = rcu_dereference_raw(qp->endpoint.peer);
+
+	lockdep_assert_held(&peer->lock);
+	return peer;
+}
+
+void braid_qp_lock(struct braid_qp *qp)
+	__acquires(&qp->lock)
+{
+	if (qp->type == IB_QPT_RC) {
+		braid_endpoint_lock(&qp->endpoint);
+		__acquire(&qp->lock);
+	} else {
+		spin_lock_bh(&qp->lock);
+	}
+}
+
+/* The transport acts on what has changed. */
+void braid_qp_unlock(struct braid_qp *qp)
+	__releases(&qp->lock)
+{
+	if (qp->type == IB_QPT_RC) {
+		__release(&qp->lock);
+		braid_peer_run_unlock(locked_peer(qp));
+	} else {
+		spin_unlock_bh(&qp->lock);
+	}
+}
+
+void braid_qp_assert_locked(struct braid_qp *qp)
+{
+	if (qp->type == IB_QPT_RC)
+		locked_peer(qp);
+	else
+		lockdep_assert_held(&qp->lock);
+}
+
+/* Acts on what has been posted. Interrupts must be on. */
+void braid_qp_run(struct braid_qp *qp)
+{
+	braid_qp_lock(qp);
+	if (qp->state == IB_QPS_ERR || qp->state == IB_QPS_SQE)
+		braid_qp_flush(qp);
+	else if (qp->type != IB_QPT_RC)
+		braid_ud_run(qp);
+	else if (qp->endpoint.flow.conn)
+		braid_requester_refill(&qp->endpoint.flow);
+	braid_qp_unlock(qp);
+}
+
+/* The same from any context, a little later. */
+void braid_qp_kick(struct braid_qp *qp)
+{
+	queue_work(system_bh_wq, &qp->work);
+}
+
+void braid_qp_raise(struct braid_qp *qp, enum ib_event_type event)
+{
+	set_bit(event, &qp->events);
+	braid_qp_kick(qp);
+}
+
+static void deferred(struct work_struct *work)
+{
+	struct braid_qp *qp = from_work(qp, work, work);
+	struct ib_event event = { .device = qp->ib->device, .element.qp = qp->ib };
+	unsigned long events = xchg(&qp->events, 0);
+	unsigned int bit;
+
+	for_each_set_bit(bit, &events, BITS_PER_LONG) {
+		event.event = bit;
+		if (qp->ib->event_handler)
+			qp->ib->event_handler(&event, qp->ib->qp_context);
+	}
+	braid_qp_run(qp);
+}
+
+static int check_request(const struct ib_qp_init_attr *init, struct ib_udata *udata)
+{
+	const struct ib_qp_cap *cap = &init->cap;
+
+	if (init->create_flags || init->srq ||
+	    (init->qp_type != IB_QPT_RC && init->qp_type != IB_QPT_UD &&
+	     (init->qp_type != IB_QPT_GSI || udata)))
+		return -EOPNOTSUPP;
+	if (!init->send_cq || !init->recv_cq ||
+	    cap->max_send_wr > BRAID_MAX_WR || cap->max_recv_wr > BRAID_MAX_WR ||
+	    cap->max_send_sge > BRAID_MAX_SGE || cap->max_recv_sge > BRAID_MAX_SGE ||
+	    cap->max_inline_data > BRAID_MAX_INLINE ||
+	    (udata && udata->outlen < sizeof(struct braid_create_qp_resp)))
+		return -EINVAL;
+	return 0;
+}
+
+static int make_queues(struct braid_qp *qp, struct ib_qp_cap *cap, struct ib_udata *udata)
+{
+	u32 room = max3(cap->max_inline_data, MIN_INLINE,
+			cap->max_send_sge * (u32)sizeof(struct braid_sge));
+	u32 send_stride = ALIGN(sizeof(struct braid_send_wqe) + room, 64);
+	u32 receive_stride = struct_size(qp->receive, sge, cap->max_recv_sge);
+	struct braid_create_qp_resp resp;
+	int err;
+
+	cap->max_inline_data = min_t(u32, send_stride - sizeof(struct braid_send_wqe),
+				     BRAID_MAX_INLINE);
+	qp->attr.cap = *cap;
+	err = braid_queue_init(&qp->sq, cap->max_send_wr, send_stride, udata, &resp.sq) ?:
+	      braid_queue_init(&qp->rq, cap->max_recv_wr, receive_stride, udata, &resp.rq);
+	if (err)
+		return err;
+	braid_queue_want_doorbell(&qp->sq, true);
+
+	qp->requests = kvmalloc_array(resp.sq.slots, braid_request_size(qp),
+				      GFP_KERNEL_ACCOUNT);
+	qp->receive = kmalloc(receive_stride, GFP_KERNEL_ACCOUNT);
+	if (!qp->requests || !qp->receive)
+		return -ENOMEM;
+	return udata ? ib_copy_to_udata(udata, &resp, sizeof(resp)) : 0;
+}
+
+/* Numbers go round, so that a late packet finds no new QP under an old one. */
+static int publish(struct braid_qp *qp)
+{
+	struct braid_device *device = qp->device;
+
+	if (qp->type == IB_QPT_GSI) {
+		qp->ib->qp_num = GSI_QPN;
+		return xa_insert(&device->qps, GSI_QPN, qp, GFP_KERNEL);
+	}
+	return min(xa_alloc_cyclic(&device->qps, &qp->ib->qp_num, qp, QPN_LIMIT,
+				   &device->next_qpn, GFP_KERNEL), 0);
+}
+
+static void free_qp(struct braid_qp *qp)
+{
+	braid_queue_destroy(&qp->sq);
+	braid_queue_destroy(&qp->rq);
+	kvfree(qp->requests);
+	kfree(qp->receive);
+	mutex_destroy(&qp->modify_mutex);
+	kfree_rcu(qp, rcu);
+}
+
+int braid_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *init,
+		    struct ib_udata *udata)
+{
+	int err = check_request(init, udata);
+	struct braid_qp *qp;
+
+	if (err)
+		return err;
+	qp = kzalloc(sizeof(*qp), GFP_KERNEL_ACCOUNT);
+	if (!qp)
+		return -ENOMEM;
+	container_of(ib, struct braid_ib_qp, ib)->qp = qp;
+	qp->device = braid_device_of(ib->device);
+	qp->ib = ib;
+	qp->pd = ib->pd;
+	qp->type = init->qp_type;
+	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
+	qp->target.device = qp->device;
+	qp->target.pd = qp->pd;
+	spin_lock_init(&qp->lock);
+	spin_lock_init(&qp->post_lock);
+	mutex_init(&qp->modify_mutex);
+	INIT_WORK(&qp->work, deferred);
+	braid_endpoint_init(&qp->device->node, &qp->endpoint);
+	braid_ud_init(qp);
+
+	err = make_queues(qp, &init->cap, udata) ?: publish(qp);
+	if (err)
+		free_qp(qp);
+	return err;
+}
+
+int braid_destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
+{
+	struct braid_qp *qp = braid_qp_of(ib);
+
+	/* A program that loses its device learns of it from its completions. */
+	braid_qp_reset(qp, udata && test_bit(BRAID_DEVICE_LEAVING, &qp->device->flags));
+	xa_erase(&qp->device->qps, ib->qp_num);
+	disable_work_sync(&qp->work);
+	free_qp(qp);
+	return 0;
+}

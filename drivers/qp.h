@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * Queue pairs.
+ *
+ * "The QP's lock" is its peer's for RC, and its own for UD. braid_qp_lock()
+ * takes either. It guards the state, the attributes and both work queues.
+ */
+#ifndef BRAID_QP_H
+#define BRAID_QP_H
+
+#include "cq.h"
+#include "memory.h"
+
+/* A send queue entry, copied out of the user's reach and checked. */
+struct braid_request {
+	struct braid_outgoing out;
+	struct braid_send_wqe wqe;
+};
+
+/**
+ * struct braid_qp - outlasts its &struct ib_qp by a grace period
+ * @silent: it is being reset or destroyed, so nothing completes
+ * @established: IB_EVENT_COMM_EST has had its turn
+ * @requests: one for each slot of @sq
+ * @taken: the requests after @sq.index that are under way
+ * @receive: the copy of the oldest receive, if @receiving
+ * @receive_status: how that one fails when the QP stops
+ * @target: where the peer's current request goes, which may be @remote
+ * @responses: for @endpoint's flow
+ * @events: for @work to raise, a bit for each &enum ib_event_type
+ * @room: a UD QP waits here for a crowded peer
+ */
+struct braid_qp {
+	struct braid_device *device;
+	struct ib_qp *ib;
+	struct ib_pd *pd;
+	enum ib_qp_type type;
+	enum ib_qp_state state;
+	bool signal_all;
+	bool silent;
+	bool established;
+
+	struct braid_queue sq;
+	void *requests;
+	u32 taken;
+	struct braid_queue rq;
+	struct braid_recv_wqe *receive;
+	bool receiving;
+	enum ib_wc_status receive_status;
+	struct braid_scatter target;
+	struct braid_sge remote;
+
+	struct braid_endpoint endpoint;
+	struct braid_outgoing *responses;
+	spinlock_t lock; /* see the top of this file */
+	struct wait_queue_entry room;
+
+	struct ib_qp_attr attr;
+	struct mutex modify_mutex; /* outside the node's */
+	spinlock_t post_lock; /* a kernel consumer's end of both queues */
+	unsigned long events;
+	struct work_struct work;
+	struct rcu_head rcu;
+};
+
+struct braid_ib_qp {
+	struct ib_qp ib;
+	struct braid_qp *qp;
+};
+
+static inline struct braid_qp *braid_qp_of(struct ib_qp *ib)
+{
+	return container_of(ib, struct braid_ib_qp, ib)->qp;
+}
+
+static inline struct braid_request *braid_request_of(struct braid_outgoing *out)
+{
+	return container_of(out, struct braid_request, out);
+}
+
+static inline size_t braid_request_size(const struct braid_qp *qp)
+{
+	return offsetof(struct braid_request, wqe) + qp->sq.stride;
+}
+
+/* qp.c */
+int braid_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *init,
+		    struct ib_udata *udata);
+int braid_destroy_qp(struct ib_qp *ib, struct ib_udata *udata);
+void braid_qp_lock(struct braid_qp *qp);
+void braid_qp_unlock(struct braid_qp *qp);
+void braid_qp_assert_locked(struct braid_qp *qp);
+void braid_qp_run(struct braid_qp *qp);
+void braid_qp_kick(struct braid_qp *qp);
+void braid_qp_raise(struct braid_qp *qp, enum ib_event_type event);
+
+/* state.c */
+int braid_modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
+		    struct ib_udata *udata);
+int braid_query_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
+		   struct ib_qp_init_attr *init);
+void braid_qp_reset(struct braid_qp *qp, bool flush);
+
+/* post.c */
+int braid_post_send(struct ib_qp *ib, const struct ib_send_wr *wr,
+		    const struct ib_send_wr **bad_wr);
+int braid_post_recv(struct ib_qp *ib, const struct ib_recv_wr *wr,
+		    const struct ib_recv_wr **bad_wr);
+
+/* wqe.c */
+struct braid_request *braid_request_take(struct braid_qp *qp, bool rest);
+struct braid_scatter braid_request_scatter(struct braid_qp *qp,
+					   struct braid_request *request);
+bool braid_request_gather(struct braid_qp *qp, struct braid_request *request,
+			  u32 offset, struct sk_buff *skb, u32 at, u32 length);
+void braid_request_complete(struct braid_qp *qp, struct braid_request *request);
+bool braid_receive_take(struct braid_qp *qp);
+enum ib_wc_status braid_receive_aim(struct braid_qp *qp, u32 length);
+void braid_receive_complete(struct braid_qp *qp, struct ib_wc *wc, bool solicited);
+void braid_qp_flush(struct braid_qp *qp);
+
+/* ud.c */
+void braid_ud_init(struct braid_qp *qp);
+void braid_ud_run(struct braid_qp *qp);
+
+#endif

@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * What RC's verbs mean, for the protocol core to call; see mpath/core/host.h.
+ * All of it runs under the lock of the flow's peer.
+ */
+#include "qp.h"
+
+static struct braid_qp *qp_of(struct braid_flow *flow)
+{
+	return container_of(flow, struct braid_qp, endpoint.flow);
+}
+
+struct braid_flow *braid_verbs_find(struct braid_conn *conn, u32 qpn)
+{
+	struct braid_peer *peer = braid_peer_of(conn);
+	struct braid_qp *qp;
+
+	lockdep_assert_held(&peer->lock);
+
+	/* Once it is known to be with this peer, our lock keeps it there. */
+	guard(rcu)();
+	qp = xa_load(&braid_peer_device(peer)->qps, qpn);
+	if (!qp || rcu_access_pointer(qp->endpoint.peer) != peer || !qp->endpoint.flow.conn)
+		return NULL;
+	return &qp->endpoint.flow;
+}
+
+struct braid_outgoing *braid_verbs_next(struct braid_flow *flow, bool rest)
+{
+	struct braid_request *request = braid_request_take(qp_of(flow), rest);
+
+	return request ? &request->out : NULL;
+}
+
+void braid_verbs_complete(struct braid_flow *flow, struct braid_outgoing *request)
+{
+	braid_request_complete(qp_of(flow), braid_request_of(request));
+}
+
+/* The memory that a request from the peer names. @sge must outlast the result. */
+static struct braid_scatter remote_scatter(struct braid_qp *qp,
+					   const struct braid_message *message,
+					   int access, struct braid_sge *sge)
+{
+	*sge = (struct braid_sge) { message->address, message->length, message->rkey };
+	return (struct braid_scatter) { qp->device, qp->pd, sge, 1, sge->length, access };
+}
+
+static bool is_response(const struct braid_outgoing *out)
+{
+	return out->message.opcode == BRAID_OP_READ_RESPONSE;
+}
+
+bool braid_verbs_gather(struct braid_flow *flow, struct braid_outgoing *out,
+			u32 offset, struct braid_buf *buf, u32 at, u32 length)
+{
+	struct braid_qp *qp = qp_of(flow);
+	struct braid_scatter scatter;
+	struct braid_sge sge;
+
+	if (!is_response(out))
+		return braid_request_gather(qp, braid_request_of(out), offset,
+					    braid_skb(buf), at, length);
+	scatter = remote_scatter(qp, &out->message, IB_ACCESS_REMOTE_READ, &sge);
+	return braid_scatter_gather(&scatter, offset, braid_skb(buf), at, length);
+}
+
+static enum braid_status begin_send(struct braid_qp *qp,
+				    const struct braid_message *message)
+{
+	enum ib_wc_status status;
+
+	if (!braid_receive_take(qp))
+		return BRAID_NOT_READY;
+	status = braid_receive_aim(qp, message->length);
+	if (!status)
+		return BRAID_OK;
+	qp->receive_status = status;
+	return status == IB_WC_LOC_LEN_ERR ? BRAID_INVALID_REQUEST : BRAID_OPERATION_ERROR;
+}
+
+static enum braid_status begin_rdma(struct braid_qp *qp,
+				    const struct braid_message *message, int access)
+{
+	qp->target = remote_scatter(qp, message, access, &qp->remote);
+	if (!(qp->attr.qp_access_flags & access) || !braid_scatter_check(&qp->target))
+		return BRAID_ACCESS_ERROR;
+	if (message->flags & BRAID_MESSAGE_IMMEDIATE && !braid_receive_take(qp))
+		return BRAID_NOT_READY;
+	return BRAID_OK;
+}
+
+static enum braid_status do_atomic(struct braid_qp *qp,
+				   const struct braid_message *message, u64 *result)
+{
+	struct braid_extent extent;
+	enum braid_status status;
+	atomic64_t *word;
+
+	if (message->length != sizeof(*word) || !IS_ALIGNED(message->address, sizeof(*word)))
+		return BRAID_INVALID_REQUEST;
+	status = begin_rdma(qp, message, IB_ACCESS_REMOTE_ATOMIC);
+	if (status || !braid_memory_get(&qp->target, &qp->remote, &extent))
+		return BRAID_ACCESS_ERROR;
+	word = braid_pages_address(extent.pages, extent.offset, &extent.length);
+	if (message->opcode == BRAID_OP_FETCH_ADD)
+		*result = atomic64_fetch_add(message->compare_add, word);
+	else
+		*result = atomic64_cmpxchg(word, message->compare_add, message->swap);
+	braid_pages_put(extent.pages);
+	return BRAID_OK;
+}
+
+enum braid_status braid_verbs_begin(struct braid_flow *flow,
+				    const struct braid_message *message, u64 *result)
+{
+	struct braid_qp *qp = qp_of(flow);
+
+	if (qp->state == IB_QPS_RTR && !qp->established) {
+		qp->established = true;
+		braid_qp_raise(qp, IB_EVENT_COMM_EST);
+	}
+	switch (message->opcode) {
+	case BRAID_OP_SEND:
+		return begin_send(qp, message);
+	case BRAID_OP_WRITE:
+		return begin_rdma(qp, message, IB_ACCESS_REMOTE_WRITE);
+	case BRAID_OP_READ:
+		return begin_rdma(qp, message, IB_ACCESS_REMOTE_READ);
+	default:
+		return do_atomic(qp, message, result);
+	}
+}
+
+static struct braid_scatter destination(struct braid_qp *qp, struct braid_outgoing *request)
+{
+	return request ? braid_request_scatter(qp, braid_request_of(request)) : qp->target;
+}
+
+/* The memory was good when the message began, and has been deregistered since. */
+static enum braid_status lost_memory(struct braid_qp *qp, struct braid_outgoing *request)
+{
+	if (request)
+		return BRAID_LOCAL_PROTECTION;
+	if (qp->target.sges == &qp->remote)
+		return BRAID_ACCESS_ERROR;
+	qp->receive_status = IB_WC_LOC_PROT_ERR;
+	return BRAID_OPERATION_ERROR;
+}
+
+enum braid_status braid_verbs_place(struct braid_flow *flow,
+				    struct braid_outgoing *request, u32 offset,
+				    struct braid_buf *buf, u32 at, u32 length)
+{
+	struct braid_scatter scatter = destination(qp_of(flow), request);
+
+	if (!braid_scatter_place(&scatter, offset, braid_skb(buf), at, length))
+		return lost_memory(qp_of(flow), request);
+	return BRAID_OK;
+}
+
+enum braid_status braid_verbs_place_result(struct braid_flow *flow,
+					   struct braid_outgoing *request, u64 result)
+{
+	struct braid_scatter scatter = destination(qp_of(flow), request);
+
+	return braid_scatter_store(&scatter, result) ? BRAID_OK : BRAID_LOCAL_PROTECTION;
+}
+
+void braid_verbs_end(struct braid_flow *flow, const struct braid_message *message)
+{
+	bool immediate = message->flags & BRAID_MESSAGE_IMMEDIATE;
+
+	if (message->opcode == BRAID_OP_SEND || immediate)
+		braid_receive_complete(qp_of(flow), &(struct ib_wc) {
+			.opcode = message->opcode == BRAID_OP_SEND ? IB_WC_RECV :
+								     IB_WC_RECV_RDMA_WITH_IMM,
+			.byte_len = message->length,
+			.ex.imm_data = immediate ? message->immediate : 0,
+			.src_qp = flow->remote_qpn,
+			.wc_flags = immediate ? IB_WC_WITH_IMM : 0,
+		}, message->flags & BRAID_MESSAGE_SOLICITED);
+}
+
+void braid_verbs_stopped(struct braid_flow *flow, enum braid_status fault)
+{
+	struct braid_qp *qp = qp_of(flow);
+
+	/* A fault that no completion tells of gets an event. */
+	if (fault && !qp->silent &&
+	    !(qp->receiving && qp->receive_status != IB_WC_WR_FLUSH_ERR))
+		braid_qp_raise(qp, fault == BRAID_ACCESS_ERROR ? IB_EVENT_QP_ACCESS_ERR :
+								 IB_EVENT_QP_REQ_ERR);
+	WRITE_ONCE(qp->state, IB_QPS_ERR);
+	braid_qp_flush(qp);
+}
+
+struct braid_transfer *braid_verbs_lend(struct braid_flow *flow, struct braid_path *path,
+					struct braid_outgoing *out, struct braid_data *data)
+{
+	struct braid_qp *qp = qp_of(flow);
+	struct braid_rail_transfer *loan;
+	struct braid_scatter scatter;
+	struct braid_sge sge;
+
+	if (!is_response(out) && braid_request_of(out)->wqe.flags & BRAID_SEND_INLINE)
+		return NULL;
+	loan = braid_transfer_alloc(1, flow->reserved);
+	if (!loan)
+		return NULL;
+	scatter = is_response(out) ?
+		  remote_scatter(qp, &out->message, IB_ACCESS_REMOTE_READ, &sge) :
+		  braid_request_scatter(qp, braid_request_of(out));
+	if (!braid_scatter_hold(&scatter, data->offset, data->length, loan, 1)) {
+		braid_transfer_free(loan);
+		return NULL;
+	}
+	if (!braid_transfer_start(loan, path, true))
+		return NULL;
+	data->length = loan->extents[0].length;
+	data->handle = loan->handle;
+	return &loan->core;
+}
+
+enum braid_status braid_verbs_fetch(struct braid_flow *flow, struct braid_path *path,
+				    struct braid_outgoing *request,
+				    const struct braid_data *data,
+				    struct braid_transfer **transfer)
+{
+	struct braid_scatter scatter = destination(qp_of(flow), request);
+	struct braid_rail_transfer *fetch;
+
+	fetch = braid_transfer_alloc(scatter.count, flow->reserved);
+	if (!fetch)
+		return BRAID_OK;
+	if (!braid_scatter_hold(&scatter, data->offset, data->length, fetch, scatter.count)) {
+		braid_transfer_free(fetch);
+		return lost_memory(qp_of(flow), request);
+	}
+	fetch->handle = data->handle;
+	if (braid_transfer_start(fetch, path, false))
+		*transfer = &fetch->core;
+	return BRAID_OK;
+}

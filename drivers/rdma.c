@@ -1,0 +1,296 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The RDMA device: what it says of itself, and its coming and going.
+ */
+#include <net/addrconf.h>
+#include <rdma/ib_mad.h>
+
+#include "ah.h"
+#include "qp.h"
+
+#define UVERBS_MODULE_NAME	braid
+#include <rdma/uverbs_named_ioctl.h>
+
+#define GID_TABLE_SIZE		(2 * BRAID_MAX_ADDRESSES)
+
+/* ib_core wants a wrapper of the driver's around each object. */
+struct braid_ucontext {
+	struct ib_ucontext ib;
+};
+
+struct braid_pd {
+	struct ib_pd ib;
+};
+
+static int UVERBS_HANDLER(BRAID_METHOD_DOORBELL)(struct uverbs_attr_bundle *attrs)
+{
+	struct braid_qp *qp = braid_qp_of(uverbs_attr_get_obj(attrs, BRAID_ATTR_DOORBELL_QP));
+
+	braid_count(&qp->device->node, BRAID_COUNT_DOORBELLS, 1);
+	braid_qp_run(qp);
+	return 0;
+}
+
+DECLARE_UVERBS_NAMED_METHOD(BRAID_METHOD_DOORBELL,
+			    UVERBS_ATTR_IDR(BRAID_ATTR_DOORBELL_QP, UVERBS_OBJECT_QP,
+					    UVERBS_ACCESS_READ, UA_MANDATORY));
+ADD_UVERBS_METHODS(qp_methods, UVERBS_OBJECT_QP, &UVERBS_METHOD(BRAID_METHOD_DOORBELL));
+
+static const struct uapi_definition driver_methods[] = {
+	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_QP, &qp_methods),
+	{}
+};
+
+static int query_device(struct ib_device *ib, struct ib_device_attr *attr,
+			struct ib_udata *udata)
+{
+	*attr = (struct ib_device_attr) {
+		.sys_image_guid = ib->node_guid,
+		.max_mr_size = U64_MAX,
+		.page_size_cap = PAGE_MASK,
+		.device_cap_flags = IB_DEVICE_RC_RNR_NAK_GEN | IB_DEVICE_SYS_IMAGE_GUID |
+				    IB_DEVICE_PORT_ACTIVE_EVENT,
+		.kernel_cap_flags = IBK_ALLOW_USER_UNREG,
+		.max_qp = BRAID_MAX_QP,
+		.max_qp_wr = BRAID_MAX_WR,
+		.max_send_sge = BRAID_MAX_SGE,
+		.max_recv_sge = BRAID_MAX_SGE,
+		.max_sge_rd = BRAID_MAX_SGE,
+		.max_cq = BRAID_MAX_QP,
+		.max_cqe = BRAID_MAX_CQE,
+		.max_mr = BRAID_MAX_MR,
+		.max_pd = BRAID_MAX_QP,
+		.max_qp_rd_atom = BRAID_MAX_READS,
+		.max_qp_init_rd_atom = BRAID_MAX_READS,
+		.max_res_rd_atom = BRAID_MAX_READS * BRAID_MAX_QP,
+		.atomic_cap = IB_ATOMIC_GLOB,
+		.max_ah = BRAID_MAX_AH,
+		.max_pkeys = 1,
+		/* About 0.13 s, as this is software on a host that may be busy. */
+		.local_ca_ack_delay = 15,
+	};
+	return 0;
+}
+
+static int query_port(struct ib_device *ib, u32 port, struct ib_port_attr *attr)
+{
+	bool up = netif_running(braid_device_of(ib)->node.netdev);
+
+	attr->state = up ? IB_PORT_ACTIVE : IB_PORT_DOWN;
+	attr->phys_state = up ? IB_PORT_PHYS_STATE_LINK_UP : IB_PORT_PHYS_STATE_DISABLED;
+	attr->max_mtu = IB_MTU_4096;
+	attr->active_mtu = IB_MTU_4096;
+	attr->gid_tbl_len = GID_TABLE_SIZE;
+	attr->pkey_tbl_len = 1;
+	attr->ip_gids = true;
+	attr->port_cap_flags = IB_PORT_CM_SUP;
+	attr->max_msg_sz = BRAID_MAX_MESSAGE;
+	attr->max_vl_num = 1;
+	/* Nominal: the real rate differs for each peer, and changes. */
+	attr->active_width = IB_WIDTH_4X;
+	attr->active_speed = IB_SPEED_EDR;
+	return 0;
+}
+
+static int get_port_immutable(struct ib_device *ib, u32 port,
+			      struct ib_port_immutable *immutable)
+{
+	immutable->core_cap_flags = RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
+	immutable->gid_tbl_len = GID_TABLE_SIZE;
+	immutable->pkey_tbl_len = 1;
+	immutable->max_mad_size = IB_MGMT_MAD_SIZE;
+	return 0;
+}
+
+static int query_pkey(struct ib_device *ib, u32 port, u16 index, u16 *pkey)
+{
+	*pkey = IB_DEFAULT_PKEY_FULL;
+	return index ? -EINVAL : 0;
+}
+
+static enum rdma_link_layer get_link_layer(struct ib_device *ib, u32 port)
+{
+	return IB_LINK_LAYER_ETHERNET;
+}
+
+#define DESCRIBE_COUNTER(id, text)	[BRAID_COUNT_##id] = { .name = #text },
+
+static struct rdma_hw_stats *alloc_stats(struct ib_device *ib, u32 port)
+{
+	static const struct rdma_stat_desc counters[] = {
+		BRAID_CORE_COUNTERS(DESCRIBE_COUNTER)
+		BRAID_HOST_COUNTERS(DESCRIBE_COUNTER)
+	};
+
+	return rdma_alloc_hw_stats_struct(counters, BRAID_COUNTS,
+					  RDMA_HW_STATS_DEFAULT_LIFESPAN);
+}
+
+static int get_stats(struct ib_device *ib, struct rdma_hw_stats *stats, u32 port, int index)
+{
+	braid_node_read_counters(&braid_device_of(ib)->node, stats->value);
+	return BRAID_COUNTS;
+}
+
+/* Contexts and PDs hold nothing of ours. */
+static int alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata)
+{
+	return 0;
+}
+
+static void release_ucontext(struct ib_ucontext *context)
+{
+}
+
+static int accept_pd(struct ib_pd *pd, struct ib_udata *udata)
+{
+	return 0;
+}
+
+static void dealloc_driver(struct ib_device *ib)
+{
+	struct braid_rdma *rdma = container_of(ib, struct braid_rdma, ib);
+
+	clear_bit(BRAID_DEVICE_HAS_RDMA, &rdma->device->flags);
+	netdev_put(rdma->device->node.netdev, &rdma->tracker);
+}
+
+static const struct ib_device_ops device_ops = {
+	.owner = THIS_MODULE,
+	.driver_id = BRAID_DRIVER_ID,
+	.uverbs_abi_ver = BRAID_ABI_VERSION,
+
+	.alloc_hw_port_stats = alloc_stats,
+	.alloc_pd = accept_pd,
+	.alloc_ucontext = alloc_ucontext,
+	.create_ah = braid_create_ah,
+	.create_cq = braid_create_cq,
+	.create_qp = braid_create_qp,
+	.create_user_ah = braid_create_ah,
+	.dealloc_driver = dealloc_driver,
+	.dealloc_pd = accept_pd,
+	.dealloc_ucontext = release_ucontext,
+	.dereg_mr = braid_dereg_mr,
+	.destroy_ah = braid_destroy_ah,
+	.destroy_cq = braid_destroy_cq,
+	.destroy_qp = braid_destroy_qp,
+	/* Without this, removal would wait for every process to close. */
+	.disassociate_ucontext = release_ucontext,
+	.get_dma_mr = braid_get_dma_mr,
+	.get_hw_stats = get_stats,
+	.get_link_layer = get_link_layer,
+	.get_port_immutable = get_port_immutable,
+	.mmap = braid_mmap,
+	.mmap_free = braid_mmap_free,
+	.modify_qp = braid_modify_qp,
+	.poll_cq = braid_poll_cq,
+	.post_recv = braid_post_recv,
+	.post_send = braid_post_send,
+	.query_ah = braid_query_ah,
+	.query_device = query_device,
+	.query_pkey = query_pkey,
+	.query_port = query_port,
+	.query_qp = braid_query_qp,
+	.reg_user_mr = braid_reg_user_mr,
+	.req_notify_cq = braid_req_notify_cq,
+
+	INIT_RDMA_OBJ_SIZE(ib_ah, braid_ah, ib),
+	INIT_RDMA_OBJ_SIZE(ib_cq, braid_cq, ib),
+	INIT_RDMA_OBJ_SIZE(ib_pd, braid_pd, ib),
+	INIT_RDMA_OBJ_SIZE(ib_qp, braid_ib_qp, ib),
+	INIT_RDMA_OBJ_SIZE(ib_ucontext, braid_ucontext, ib),
+};
+
+static int newlink(const char *name, struct net_device *netdev)
+{
+	struct braid_device *device = netdev_priv(netdev);
+	struct braid_rdma *rdma;
+	int err;
+
+	if (netdev->rtnl_link_ops != &braid_link_ops)
+		return -EINVAL;
+	if (test_and_set_bit(BRAID_DEVICE_HAS_RDMA, &device->flags))
+		return -EEXIST;
+	rdma = ib_alloc_device(braid_rdma, ib);
+	if (!rdma) {
+		clear_bit(BRAID_DEVICE_HAS_RDMA, &device->flags);
+		return -ENOMEM;
+	}
+	rdma->device = device;
+	netdev_hold(netdev, &rdma->tracker, GFP_KERNEL);
+	ib_set_device_ops(&rdma->ib, &device_ops);
+	strscpy(rdma->ib.node_desc, BRAID_LINK_KIND);
+	addrconf_addr_eui48((u8 *)&rdma->ib.node_guid, netdev->dev_addr);
+	rdma->ib.node_type = RDMA_NODE_IB_CA;
+	rdma->ib.phys_port_cnt = 1;
+	rdma->ib.num_comp_vectors = num_possible_cpus();
+	rdma->ib.driver_def = driver_methods;
+
+	err = ib_device_set_netdev(&rdma->ib, netdev, BRAID_PORT) ?:
+	      ib_register_device(&rdma->ib, name, NULL);
+	if (err)
+		ib_dealloc_device(&rdma->ib);
+	return err;
+}
+
+/* Under the RTNL. */
+void braid_rdma_netdev_event(struct net_device *netdev, unsigned long event)
+{
+	struct ib_device *ib = ib_device_get_by_netdev(netdev, BRAID_DRIVER_ID);
+	struct ib_event port = { .device = ib, .element.port_num = BRAID_PORT };
+
+	if (!ib)
+		return;
+	if (event == NETDEV_UP || event == NETDEV_DOWN) {
+		port.event = event == NETDEV_UP ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR;
+		ib_dispatch_event(&port);
+	}
+	/* A move to another namespace looks the same, but for the state. */
+	if (event == NETDEV_UNREGISTER && netdev->reg_state != NETREG_REGISTERED)
+		ib_unregister_device_queued(ib);
+	ib_device_put(ib);
+}
+
+/*
+ * Clients lose a device in the reverse order of their registration. So as one
+ * we hear of it before uverbs destroys its users' objects.
+ */
+static int client_add(struct ib_device *ib)
+{
+	if (ib->ops.driver_id != BRAID_DRIVER_ID)
+		return -EOPNOTSUPP;
+	clear_bit(BRAID_DEVICE_LEAVING, &braid_device_of(ib)->flags);
+	return 0;
+}
+
+static void client_remove(struct ib_device *ib, void *data)
+{
+	set_bit(BRAID_DEVICE_LEAVING, &braid_device_of(ib)->flags);
+}
+
+static struct ib_client client = {
+	.name = KBUILD_MODNAME,
+	.add = client_add,
+	.remove = client_remove,
+};
+
+static struct rdma_link_ops link_ops = {
+	.type = BRAID_LINK_KIND,
+	.newlink = newlink,
+};
+
+int braid_rdma_init(void)
+{
+	int err = ib_register_client(&client);
+
+	if (!err)
+		rdma_link_register(&link_ops);
+	return err;
+}
+
+void braid_rdma_exit(void)
+{
+	rdma_link_unregister(&link_ops);
+	ib_unregister_driver(BRAID_DRIVER_ID);
+	ib_unregister_client(&client);
+}

@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The dump of the generic netlink family: one record to a message.
+ */
+#include <net/genetlink.h>
+
+#include "device.h"
+
+/**
+ * struct report - one round of a dump
+ * @skip: records of this device that earlier rounds have sent
+ * @seen: records of this device that this round has come to
+ */
+struct report {
+	struct sk_buff *skb;
+	struct netlink_callback *cb;
+	struct braid_node *node;
+	long skip;
+	long seen;
+};
+
+typedef int put_fn(struct sk_buff *skb, const void *object);
+
+/* Returns false if the message is full. */
+static bool record(struct report *report, enum braid_attr type, put_fn *put,
+		   const void *object)
+{
+	struct sk_buff *skb = report->skb;
+	struct nlattr *nest = NULL;
+	void *header;
+
+	if (report->seen >= report->skip) {
+		header = genlmsg_put(skb, NETLINK_CB(report->cb->skb).portid,
+				     report->cb->nlh->nlmsg_seq, &braid_family, NLM_F_MULTI,
+				     BRAID_CMD_GET);
+		if (!header)
+			return false;
+		if (!nla_put_string(skb, BRAID_A_NAME, report->node->netdev->name))
+			nest = nla_nest_start(skb, type);
+		if (!nest || put(skb, object)) {
+			genlmsg_cancel(skb, header);
+			return false;
+		}
+		nla_nest_end(skb, nest);
+		genlmsg_end(skb, header);
+	}
+	report->seen++;
+	return true;
+}
+
+static int put_addresses(struct sk_buff *skb, int type, const struct braid_peer *peer)
+{
+	unsigned int i;
+
+	for (i = 0; i < peer->description.nr_addresses; i++)
+		if (nla_put_in6_addr(skb, type, &peer->description.addresses[i]))
+			return -EMSGSIZE;
+	return 0;
+}
+
+static int put_rail_address(struct sk_buff *skb, int type, const struct braid_rail *rail,
+			    const struct braid_rail_address *address)
+{
+	char text[BRAID_ADDRESS_TEXT];
+
+	rail->port->ops->format(address, &rail->state.address, text);
+	return *text ? nla_put_string(skb, type, text) : 0;
+}
+
+static int put_node(struct sk_buff *skb, const void *object)
+{
+	const struct braid_node *node = object;
+
+	return nla_put(skb, BRAID_A_DEVICE_ID, BRAID_ID_SIZE, node->netdev->dev_addr) ||
+	       put_addresses(skb, BRAID_A_DEVICE_ADDRESS, node->self) ||
+	       (netif_running(node->netdev) && nla_put_flag(skb, BRAID_A_DEVICE_UP));
+}
+
+static int put_rail(struct sk_buff *skb, const void *object)
+{
+	const struct braid_rail *rail = object;
+
+	return nla_put_string(skb, BRAID_A_RAIL_NAME, rail->name) ||
+	       (!ipv6_addr_any(&rail->gateway) &&
+		nla_put_in6_addr(skb, BRAID_A_RAIL_GATEWAY, &rail->gateway)) ||
+	       nla_put_string(skb, BRAID_A_RAIL_KIND, rail->port->ops->name) ||
+	       put_rail_address(skb, BRAID_A_RAIL_ADDRESS, rail, &rail->state.address) ||
+	       nla_put_uint(skb, BRAID_A_RAIL_MTU, rail->state.mtu) ||
+	       nla_put_uint(skb, BRAID_A_RAIL_REASON, rail->state.reason);
+}
+
+static int put_rule(struct sk_buff *skb, const void *object)
+{
+	const struct braid_rule *rule = object;
+
+	return nla_put_in6_addr(skb, BRAID_A_RULE_PREFIX, &rule->prefix) ||
+	       nla_put_u8(skb, BRAID_A_RULE_PREFIX_LEN, 128 - rule->host_bits) ||
+	       nla_put_in6_addr(skb, BRAID_A_RULE_VIA, &rule->via) ||
+	       nla_put_u8(skb, BRAID_A_RULE_VIA_LEN, 128 - rule->host_bits);
+}
+
+static int put_conflict(struct sk_buff *skb, const void *object)
+{
+	const struct braid_claim *claim = object;
+	struct braid_peer *holder;
+
+	guard(rcu)();
+	holder = braid_claim_holder(claim->peer->node, &claim->address);
+	return nla_put_in6_addr(skb, BRAID_A_CONFLICT_ADDRESS, &claim->address) ||
+	       (holder && nla_put(skb, BRAID_A_CONFLICT_HOLDER, BRAID_ID_SIZE,
+				  braid_peer_id(holder))) ||
+	       nla_put(skb, BRAID_A_CONFLICT_CLAIMANT, BRAID_ID_SIZE,
+		       braid_peer_id(claim->peer));
+}
+
+static int put_peer(struct sk_buff *skb, const void *object)
+{
+	const struct braid_peer *peer = object;
+
+	return nla_put(skb, BRAID_A_PEER_ID, BRAID_ID_SIZE, braid_peer_id(peer)) ||
+	       put_addresses(skb, BRAID_A_PEER_ADDRESS, peer) ||
+	       nla_put_uint(skb, BRAID_A_PEER_QPS, peer->conn.nr_flows);
+}
+
+static int put_path(struct sk_buff *skb, const void *object)
+{
+	static const u8 states[] = {
+		[BRAID_DOWN] = BRAID_PATH_DOWN,
+		[BRAID_STALE] = BRAID_PATH_STALE,
+		[BRAID_UP] = BRAID_PATH_UP,
+	};
+	const struct braid_peer_path *path = object;
+	const struct braid_path *core = &path->core;
+	u64 now = core->conn->now;
+
+	return nla_put_string(skb, BRAID_A_PATH_RAIL, path->rail->name) ||
+	       put_rail_address(skb, BRAID_A_PATH_REMOTE, path->rail, &path->remote) ||
+	       nla_put_uint(skb, BRAID_A_PATH_STATE, states[core->health]) ||
+	       nla_put_uint(skb, BRAID_A_PATH_REASON, braid_peer_path_reason(path)) ||
+	       nla_put_uint(skb, BRAID_A_PATH_PACKET_SIZE, core->mtu) ||
+	       nla_put_uint(skb, BRAID_A_PATH_PACKET_LIMIT, core->limit) ||
+	       nla_put_uint(skb, BRAID_A_PATH_RTT, core->acked_at ? core->srtt : 0) ||
+	       nla_put_uint(skb, BRAID_A_PATH_WINDOW, core->window.size) ||
+	       nla_put_uint(skb, BRAID_A_PATH_TX_RATE, braid_meter_rate(&core->tx, now)) ||
+	       nla_put_uint(skb, BRAID_A_PATH_RX_RATE, braid_meter_rate(&core->rx, now)) ||
+	       nla_put_uint(skb, BRAID_A_PATH_TX_BYTES, core->tx.bytes) ||
+	       nla_put_uint(skb, BRAID_A_PATH_RX_BYTES, core->rx.bytes) ||
+	       nla_put_uint(skb, BRAID_A_PATH_TX_PACKETS, core->tx_packets) ||
+	       nla_put_uint(skb, BRAID_A_PATH_LOST_PACKETS, core->lost_packets);
+}
+
+static bool report_peer(struct report *report, struct braid_peer *peer)
+{
+	struct braid_peer_path *path;
+	bool room;
+
+	if (!record(report, BRAID_A_PEER, put_peer, peer))
+		return false;
+	room = true;
+	braid_peer_lock(peer);
+	/* An idle peer's routes are looked up only when somebody asks. */
+	if (report->seen > report->skip)
+		braid_peer_review(peer);
+	list_for_each_entry(path, &peer->conn.paths, core.link)
+		room = room && record(report, BRAID_A_PATH, put_path, path);
+	braid_peer_run_unlock(peer);
+	return room;
+}
+
+static bool report_device(struct report *report)
+{
+	struct braid_node *node = report->node;
+	struct braid_claim *claim;
+	struct braid_peer *peer;
+	struct braid_rail *rail;
+	struct braid_rule *rule;
+
+	guard(mutex)(&node->mutex);
+	if (!report->skip) {
+		if (xchg(&node->changed, 0))
+			braid_node_refresh(node);
+		braid_claims_review(node);
+	}
+	if (!record(report, BRAID_A_DEVICE, put_node, node))
+		return false;
+	braid_for_each_rail(rail, node)
+		if (!record(report, BRAID_A_RAIL, put_rail, rail))
+			return false;
+	list_for_each_entry(rule, &node->rules, link)
+		if (!record(report, BRAID_A_RULE, put_rule, rule))
+			return false;
+	list_for_each_entry(peer, &node->peers, link)
+		list_for_each_entry(claim, &peer->claims, link)
+			if (claim->contested &&
+			    !record(report, BRAID_A_CONFLICT, put_conflict, claim))
+				return false;
+	list_for_each_entry(peer, &node->peers, link)
+		if (!report_peer(report, peer))
+			return false;
+	return true;
+}
+
+/* Between rounds, the callback keeps how many devices and records are done. */
+int braid_report(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	const struct genl_info *info = genl_info_dump(cb);
+	long *devices = &cb->args[0], *records = &cb->args[1], index = 0;
+	struct braid_device *device;
+	struct report report;
+	int err = 0;
+
+	rtnl_lock();
+	list_for_each_entry(device, &braid_devices, link) {
+		if (!braid_device_matches(device, genl_info_net(info), info->attrs[BRAID_A_NAME]) ||
+		    index++ < *devices)
+			continue;
+		report = (struct report) { skb, cb, &device->node, *records };
+		if (!report_device(&report)) {
+			*records = report.seen;
+			err = -EMSGSIZE;
+			break;
+		}
+		*devices = index;
+		*records = 0;
+	}
+	rtnl_unlock();
+	return err;
+}

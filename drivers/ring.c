@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <linux/vmalloc.h>
+#include <rdma/uverbs_ioctl.h>
+
+#include "ring.h"
+
+struct braid_mmap {
+	struct rdma_user_mmap_entry entry;
+	struct braid_ring *ring;
+};
+
+static int offer(struct braid_queue *queue, size_t size, struct ib_udata *udata)
+{
+	struct uverbs_attr_bundle *attrs = rdma_udata_to_uverbs_attr_bundle(udata);
+	struct braid_mmap *map = kzalloc(sizeof(*map), GFP_KERNEL);
+	int err;
+
+	if (!map)
+		return -ENOMEM;
+	map->ring = queue->ring;
+	err = rdma_user_mmap_entry_insert(attrs->context, &map->entry, size);
+	if (err)
+		kfree(map);
+	else
+		queue->entry = &map->entry;
+	return err;
+}
+
+/* With @udata the ring is a user's, and @info says how to map it. */
+int braid_queue_init(struct braid_queue *queue, u32 depth, u32 stride,
+		     struct ib_udata *udata, struct braid_ring_info *info)
+{
+	u32 slots = roundup_pow_of_two(depth ?: 1);
+	size_t size = PAGE_ALIGN(sizeof(*queue->ring) + (size_t)slots * stride);
+	int err;
+
+	*queue = (struct braid_queue) {
+		.ring = vmalloc_user(size),
+		.mask = slots - 1,
+		.stride = stride,
+		.depth = depth,
+	};
+	if (!queue->ring)
+		return -ENOMEM;
+	err = udata ? offer(queue, size, udata) : 0;
+	if (err) {
+		vfree(queue->ring);
+		queue->ring = NULL;
+		return err;
+	}
+	atomic_inc(&braid_objects);
+	*info = (struct braid_ring_info) {
+		.offset = udata ? rdma_user_mmap_get_offset(queue->entry) : 0,
+		.size = size,
+		.slots = slots,
+		.stride = stride,
+		.depth = depth,
+	};
+	return 0;
+}
+
+/* A user's mapping keeps the pages, so leave word that nobody serves them. */
+void braid_queue_destroy(struct braid_queue *queue)
+{
+	if (!queue->ring)
+		return;
+	/* The last entries come first. */
+	smp_store_release(&queue->ring->flags, queue->flags | BRAID_RING_DEAD);
+	if (queue->entry)
+		rdma_user_mmap_entry_remove(queue->entry);
+	else
+		vfree(queue->ring);
+	atomic_dec(&braid_objects);
+}
+
+int braid_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
+{
+	struct rdma_user_mmap_entry *entry = rdma_user_mmap_entry_get(context, vma);
+	int err;
+
+	if (!entry)
+		return -EINVAL;
+	err = remap_vmalloc_range(vma, container_of(entry, struct braid_mmap, entry)->ring, 0);
+	rdma_user_mmap_entry_put(entry);
+	return err;
+}
+
+void braid_mmap_free(struct rdma_user_mmap_entry *entry)
+{
+	struct braid_mmap *map = container_of(entry, struct braid_mmap, entry);
+
+	vfree(map->ring);
+	kfree(map);
+}

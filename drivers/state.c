@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * A QP's state and attributes.
+ */
+#include "qp.h"
+
+#define QPN_MASK	0xffffff
+#define MAX_TIMEOUT	31
+#define MAX_RETRIES	7
+
+#define SUPPORTED	(IB_QP_STATE | IB_QP_CUR_STATE | IB_QP_ACCESS_FLAGS |	\
+			 IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_QKEY | IB_QP_AV |	\
+			 IB_QP_PATH_MTU | IB_QP_TIMEOUT | IB_QP_RETRY_CNT |		\
+			 IB_QP_RNR_RETRY | IB_QP_RQ_PSN | IB_QP_MAX_QP_RD_ATOMIC |	\
+			 IB_QP_MIN_RNR_TIMER | IB_QP_SQ_PSN |				\
+			 IB_QP_MAX_DEST_RD_ATOMIC | IB_QP_DEST_QPN |			\
+			 IB_QP_PATH_MIG_STATE)
+
+/* The codes count 10, 20, 30, 40, 60, 80, 120 us and so on, with 0 the last. */
+static u32 rnr_microseconds(u8 code)
+{
+	if (code == 1)
+		return 10;
+	code = code ?: 32;
+	return code & 1 ? 15 << code / 2 : 10 << code / 2;
+}
+
+static bool values_valid(const struct ib_qp_attr *attr, int mask)
+{
+	return !((mask & IB_QP_PORT && attr->port_num != BRAID_PORT) ||
+		 (mask & IB_QP_PKEY_INDEX && attr->pkey_index) ||
+		 (mask & IB_QP_AV && !(attr->ah_attr.ah_flags & IB_AH_GRH)) ||
+		 (mask & IB_QP_PATH_MTU && ib_mtu_enum_to_int(attr->path_mtu) < 0) ||
+		 (mask & IB_QP_TIMEOUT && attr->timeout > MAX_TIMEOUT) ||
+		 (mask & IB_QP_MIN_RNR_TIMER && attr->min_rnr_timer > MAX_TIMEOUT) ||
+		 (mask & IB_QP_RETRY_CNT && attr->retry_cnt > MAX_RETRIES) ||
+		 (mask & IB_QP_RNR_RETRY && attr->rnr_retry > MAX_RETRIES) ||
+		 (mask & IB_QP_MAX_QP_RD_ATOMIC && attr->max_rd_atomic > BRAID_MAX_READS) ||
+		 (mask & IB_QP_MAX_DEST_RD_ATOMIC &&
+		  attr->max_dest_rd_atomic > BRAID_MAX_READS) ||
+		 (mask & IB_QP_DEST_QPN && attr->dest_qp_num > QPN_MASK));
+}
+
+#define FIELD(bit, name) \
+	{ bit, offsetof(struct ib_qp_attr, name), sizeof_field(struct ib_qp_attr, name) }
+
+/* PSNs and the path MTU are only kept: the transport has its own. */
+static void keep_values(struct braid_qp *qp, const struct ib_qp_attr *attr, int mask)
+{
+	static const struct {
+		int bit;
+		u16 offset;
+		u16 size;
+	} fields[] = {
+		FIELD(IB_QP_ACCESS_FLAGS, qp_access_flags),
+		FIELD(IB_QP_PORT, port_num),
+		FIELD(IB_QP_QKEY, qkey),
+		FIELD(IB_QP_AV, ah_attr),
+		FIELD(IB_QP_PATH_MTU, path_mtu),
+		FIELD(IB_QP_TIMEOUT, timeout),
+		FIELD(IB_QP_RETRY_CNT, retry_cnt),
+		FIELD(IB_QP_RNR_RETRY, rnr_retry),
+		FIELD(IB_QP_RQ_PSN, rq_psn),
+		FIELD(IB_QP_SQ_PSN, sq_psn),
+		FIELD(IB_QP_MAX_QP_RD_ATOMIC, max_rd_atomic),
+		FIELD(IB_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic),
+		FIELD(IB_QP_MIN_RNR_TIMER, min_rnr_timer),
+		FIELD(IB_QP_DEST_QPN, dest_qp_num),
+	};
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(fields); i++)
+		if (mask & fields[i].bit)
+			memcpy((void *)&qp->attr + fields[i].offset,
+			       (const void *)attr + fields[i].offset, fields[i].size);
+	/* ib_core holds the reference, and not for as long as we keep this. */
+	qp->attr.ah_attr.grh.sgid_attr = NULL;
+}
+
+static void enter_error(struct braid_qp *qp)
+{
+	qp->state = IB_QPS_ERR;
+	if (qp->endpoint.flow.conn)
+		braid_flow_stop(&qp->endpoint.flow);
+	braid_qp_flush(qp);
+}
+
+static bool stopped(struct braid_qp *qp)
+{
+	bool stopped;
+
+	braid_qp_lock(qp);
+	stopped = qp->endpoint.flow.state == BRAID_FLOW_STOPPED;
+	braid_qp_unlock(qp);
+	return stopped;
+}
+
+/*
+ * Returns once nothing can touch the QP's memory. With @flush, its requests
+ * complete in error; otherwise they vanish.
+ */
+void braid_qp_reset(struct braid_qp *qp, bool flush)
+{
+	struct braid_node *node = &qp->device->node;
+	bool connected;
+
+	/* The mutex keeps the endpoint from being between two peers. */
+	scoped_guard(mutex, &node->mutex) {
+		braid_qp_lock(qp);
+		qp->silent = !flush;
+		connected = qp->endpoint.flow.conn;
+		enter_error(qp);
+		braid_qp_unlock(qp);
+	}
+	if (connected) {
+		wait_event(node->transfer_ended, stopped(qp));
+		braid_endpoint_disconnect(node, &qp->endpoint);
+	}
+
+	braid_qp_lock(qp);
+	braid_qp_flush(qp);
+	qp->state = IB_QPS_RESET;
+	qp->silent = false;
+	qp->established = false;
+	qp->attr = (struct ib_qp_attr) { .cap = qp->attr.cap };
+	braid_queue_want_doorbell(&qp->rq, false);
+	braid_qp_unlock(qp);
+
+	finish_wait(&node->room, &qp->room);
+	kfree(qp->responses);
+	qp->responses = NULL;
+}
+
+/* A QP in INIT changes state only when told to, so it may be readied unlocked. */
+static int prepare_connection(struct braid_qp *qp, const struct ib_qp_attr *attr)
+{
+	struct in6_addr address;
+
+	memcpy(&address, &attr->ah_attr.grh.dgid, sizeof(address));
+	if (ipv6_addr_any(&address) || rdma_is_multicast_addr(&address))
+		return -EINVAL;
+	qp->responses = kcalloc(attr->max_dest_rd_atomic, sizeof(*qp->responses),
+				GFP_KERNEL_ACCOUNT);
+	if (!qp->responses)
+		return -ENOMEM;
+	braid_endpoint_connect(&qp->device->node, &qp->endpoint, &address);
+	return 0;
+}
+
+static void advance_flow(struct braid_qp *qp, enum ib_qp_state from)
+{
+	struct braid_peer *peer = rcu_dereference_protected(qp->endpoint.peer, true);
+	struct braid_flow *flow = &qp->endpoint.flow;
+	const struct ib_qp_attr *attr = &qp->attr;
+
+	if (qp->state == IB_QPS_RTR)
+		braid_flow_attach(&peer->conn, flow, qp->ib->qp_num, attr->dest_qp_num,
+				  qp->responses, attr->max_dest_rd_atomic, !qp->sq.entry);
+	flow->responder.rnr_delay = rnr_microseconds(attr->min_rnr_timer);
+	if (qp->state == IB_QPS_RTS && from == IB_QPS_RTR)
+		braid_requester_start(flow, attr->timeout ? 4096ULL << attr->timeout : 0,
+				      attr->retry_cnt, attr->rnr_retry, attr->max_rd_atomic);
+}
+
+static int move(struct braid_qp *qp, enum ib_qp_state from, enum ib_qp_state to,
+		const struct ib_qp_attr *attr, int mask)
+{
+	int err = 0;
+
+	guard(mutex)(&qp->device->node.mutex);
+	if (qp->type == IB_QPT_RC && to == IB_QPS_RTR)
+		err = prepare_connection(qp, attr);
+	if (err)
+		return err;
+
+	braid_qp_lock(qp);
+	if (to == IB_QPS_ERR) {
+		enter_error(qp);
+	} else if (qp->state != from) {
+		/* It has failed since we looked. */
+		err = -EINVAL;
+	} else {
+		keep_values(qp, attr, mask);
+		qp->state = to;
+		if (qp->type == IB_QPT_RC && to != IB_QPS_INIT)
+			advance_flow(qp, from);
+		else if (qp->type != IB_QPT_RC)
+			braid_ud_run(qp);
+	}
+	braid_qp_unlock(qp);
+	return err;
+}
+
+int braid_modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
+		    struct ib_udata *udata)
+{
+	struct braid_qp *qp = braid_qp_of(ib);
+	enum ib_qp_state from, to;
+
+	if (mask & ~SUPPORTED || (mask & IB_QP_STATE && attr->qp_state == IB_QPS_SQD))
+		return -EOPNOTSUPP;
+
+	guard(mutex)(&qp->modify_mutex);
+	from = READ_ONCE(qp->state);
+	to = mask & IB_QP_STATE ? attr->qp_state : from;
+	if (to > IB_QPS_ERR || !ib_modify_qp_is_ok(from, to, qp->type, mask) ||
+	    !values_valid(attr, mask))
+		return -EINVAL;
+	if (to != IB_QPS_RESET)
+		return move(qp, from, to, attr, mask);
+	braid_qp_reset(qp, false);
+	return 0;
+}
+
+int braid_query_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
+		   struct ib_qp_init_attr *init)
+{
+	struct braid_qp *qp = braid_qp_of(ib);
+
+	braid_qp_lock(qp);
+	*attr = qp->attr;
+	attr->qp_state = qp->state;
+	attr->cur_qp_state = qp->state;
+	braid_qp_unlock(qp);
+	*init = (struct ib_qp_init_attr) {
+		.event_handler = ib->registered_event_handler,
+		.qp_context = ib->qp_context,
+		.send_cq = ib->send_cq,
+		.recv_cq = ib->recv_cq,
+		.cap = attr->cap,
+		.sq_sig_type = qp->signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
+		.qp_type = qp->type,
+		.port_num = BRAID_PORT,
+	};
+	return 0;
+}
