@@ -74,11 +74,18 @@ times_booted() {
 	grep -c '^lab: ready' "$lab_logs/$1.console" || true
 }
 
+# A guest that is preempted while it times its TSC against the PIT keeps the
+# wrong result, and its clock then runs up to many times too fast.
+times_miscalibrated() {
+	grep -c 'tsc: PIT calibration deviates' "$lab_logs/$1.console" || true
+}
+
 power_on() {
-	local guest=$1 log=$lab_logs/$1.qemu boots deadline=$((SECONDS + 180))
+	local guest=$1 log=$lab_logs/$1.qemu boots bad_clocks deadline=$((SECONDS + 180))
 
 	touch "$lab_logs/$guest.console"
 	boots=$(times_booted "$guest")
+	bad_clocks=$(times_miscalibrated "$guest")
 	rm -f "/run/$guest.root"
 	(/usr/libexec/virtiofsd --shared-dir "$lab_root" --socket-path "/run/$guest.root" \
 		--sandbox none --cache always --inode-file-handles=never \
@@ -94,6 +101,11 @@ power_on() {
 		fi
 		sleep 0.1
 	done
+	if (($(times_miscalibrated "$guest") > bad_clocks)); then
+		((bad_clocks < 5)) || fail "$guest cannot calibrate its clock"
+		power_off "$guest"
+		power_on "$guest"
+	fi
 	io_priority "$guest" high
 }
 
