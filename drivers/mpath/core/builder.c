@@ -146,7 +146,7 @@ void braid_builder_acks(struct braid_builder *builder)
 
 /* Notes what the current packet carries; braid_builder_has_span() must hold. */
 void braid_builder_span(struct braid_builder *builder,
-			struct braid_source *source, u64 start, u64 end)
+			struct braid_source *source, u64 start, u64 end, u8 losses)
 {
 	struct braid_burst *burst = builder->burst;
 	struct braid_span *span = &burst->spans[burst->nr_spans];
@@ -155,9 +155,10 @@ void braid_builder_span(struct braid_builder *builder,
 	if (burst->nr_spans && span[-1].source == source &&
 	    span[-1].end == start && span[-1].packet == packet) {
 		span[-1].end = end;
+		span[-1].losses = max(span[-1].losses, losses);
 		return;
 	}
-	*span = (struct braid_span) { source, start, end, packet };
+	*span = (struct braid_span) { source, start, end, packet, losses };
 	burst->nr_spans++;
 	source->spans++;
 }

@@ -40,7 +40,7 @@ bool braid_builder_control(struct braid_builder *builder,
 			   const struct braid_control *control);
 void braid_builder_acks(struct braid_builder *builder);
 void braid_builder_span(struct braid_builder *builder,
-			struct braid_source *source, u64 start, u64 end);
+			struct braid_source *source, u64 start, u64 end, u8 losses);
 void braid_builder_pad(struct braid_builder *builder);
 u32 braid_builder_send(struct braid_builder *builder);
 

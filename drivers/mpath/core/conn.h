@@ -55,7 +55,6 @@ struct braid_reassembly {
  * @watched: flows whose send queue is looked at again at @watch_at
  * @resumable: flows that held requests back for a response that has now left
  * @resends: bursts with lost packets, oldest first
- * @resend_run: bursts in a row that had no room for anything else
  * @reply_path: where the last data came in
  * @timeout: the longest of the paths that are up, or last were
  * @held: memory that early frames tie up
@@ -87,7 +86,6 @@ struct braid_conn {
 	struct list_head watched;
 	struct list_head resumable;
 	struct list_head resends;
-	u8 resend_run;
 	u64 waiting_at;
 	u64 watch_at;
 

@@ -120,7 +120,7 @@ struct braid_sink {
  * @awaited: the first of those
  * @patience: how long the peer's QP may be silent, or BRAID_NEVER
  * @waited: how long it has been, not counting our own stalls
- * @interval: from when the timer was set to @deadline
+ * @interval: from when the timer was set, or the peer heard, to @deadline
  * @rnr_since: when the peer first had no receive for the request at @executed
  * @fetched: requests came in since the send queue was last watched
  */

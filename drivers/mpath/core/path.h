@@ -21,6 +21,7 @@ struct braid_span {
 	u64 start;
 	u64 end;
 	u8 packet;
+	u8 losses;
 };
 
 /**

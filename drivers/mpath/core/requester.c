@@ -46,17 +46,23 @@ static u64 period(const struct braid_flow *flow)
 static void set_timer(struct braid_flow *flow, u64 interval)
 {
 	struct braid_requester *requester = &flow->requester;
+	u64 slack = (1ULL << fls64(interval >> SLACK_SHIFT)) - 1;
 	struct braid_conn *conn = flow->conn;
+	u64 deadline = (conn->now + interval) | slack;
 
+	if (!list_empty(&requester->waiting_link) && requester->deadline <= deadline)
+		return;
 	requester->interval = interval;
-	requester->deadline = (conn->now + interval) |
-			      ((1ULL << fls64(interval >> SLACK_SHIFT)) - 1);
+	requester->deadline = deadline;
 	conn->waiting_at = min(conn->waiting_at, requester->deadline);
 	if (list_empty(&requester->waiting_link))
 		list_add_tail(&requester->waiting_link, &conn->waiting);
 }
 
-/* Sets the timer for whatever the flow is waiting for now. */
+/*
+ * Sets the timer for whatever the flow is waiting for now, but never puts it
+ * off: traffic that gets nowhere would keep back the poke that it needs.
+ */
 void braid_requester_rearm(struct braid_flow *flow)
 {
 	struct braid_requester *requester = &flow->requester;
@@ -77,10 +83,20 @@ void braid_requester_rearm(struct braid_flow *flow)
 	set_timer(flow, oldest(flow)->status ? 0 : min(soon, period(flow)));
 }
 
+static void restart_timer(struct braid_flow *flow)
+{
+	flow->requester.deadline = BRAID_NEVER;
+	braid_requester_rearm(flow);
+}
+
 /* The peer's QP has shown that it is alive. */
 void braid_requester_heard(struct braid_flow *flow)
 {
-	flow->requester.waited = 0;
+	struct braid_requester *requester = &flow->requester;
+	u64 left = requester->deadline - min(requester->deadline, flow->conn->now);
+
+	requester->waited = 0;
+	requester->interval = min(requester->interval, left);
 	braid_requester_rearm(flow);
 }
 
@@ -207,8 +223,9 @@ void braid_requester_accepted(struct braid_flow *flow,
 	requester->first = accept->sequence;
 	requester->backoff = 0;
 	requester->max_reads = clamp_t(u32, accept->value, 1, requester->max_reads);
+	requester->waited = 0;
 	braid_source_wake(&requester->requests);
-	braid_requester_heard(flow);
+	restart_timer(flow);
 }
 
 /* Completes what can be, and stops the flow at the first failure. */
@@ -236,7 +253,7 @@ void braid_requester_complete(struct braid_flow *flow)
 		requester->backoff = 0;
 		braid_requester_refill(flow);
 		braid_source_wake(source);
-		braid_requester_rearm(flow);
+		restart_timer(flow);
 	}
 }
 
@@ -280,8 +297,13 @@ static void not_ready(struct braid_flow *flow, u64 delay)
 	requester->rnr_delay = delay;
 
 	/* We ask sooner than told to, so it is time that counts, not tries. */
-	if (requester->rnr_retries != BRAID_RNR_FOREVER &&
-	    now - requester->rnr_since >= requester->rnr_retries * delay)
+	if (requester->rnr_retries == BRAID_RNR_FOREVER ||
+	    now - requester->rnr_since < requester->rnr_retries * delay)
+		return;
+
+	/* While earlier requests are open there will be pokes, and so more tries. */
+	braid_requester_complete(flow);
+	if (oldest(flow) && oldest(flow)->sequence == requester->executed)
 		fail_request(flow, requester->executed, BRAID_NEVER_READY);
 }
 
@@ -384,7 +406,8 @@ static void expire(struct braid_flow *flow)
 	struct braid_outgoing *request = oldest(flow);
 
 	if (!request->status && waits_its_turn(flow)) {
-		braid_requester_heard(flow);
+		requester->waited = 0;
+		restart_timer(flow);
 		return;
 	}
 	if (conn->now >= conn->paused_until)
@@ -406,7 +429,7 @@ static void expire(struct braid_flow *flow)
 	conn->active_until = conn->now + BRAID_ACTIVE_TIME;
 	if (conn->timeout << requester->backoff < MAX_PERIOD)
 		requester->backoff++;
-	braid_requester_rearm(flow);
+	restart_timer(flow);
 }
 
 void braid_requester_expire(struct braid_conn *conn)

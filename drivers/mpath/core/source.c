@@ -18,6 +18,9 @@
 #define MIN_LOAN	8192
 #define MAX_LOANS	16
 
+/* Losses of the same bytes that make a refusal likelier than chance. */
+#define MAX_LOSSES	6
+
 void braid_source_init(struct braid_source *source, struct braid_flow *flow)
 {
 	*source = (struct braid_source) { .flow = flow };
@@ -185,7 +188,7 @@ static struct braid_transfer *lend(struct braid_builder *builder,
  */
 static bool build_frame(struct braid_builder *builder,
 			struct braid_source *source, struct braid_outgoing *out,
-			u64 *position, u64 limit)
+			u64 *position, u64 limit, u8 losses)
 {
 	u32 payload = braid_message_payload(&out->message), offset = *position;
 	u32 header = braid_wire_data_size(&out->message, offset), wanted, room;
@@ -236,7 +239,7 @@ static bool build_frame(struct braid_builder *builder,
 
 	end = data.flags & BRAID_DATA_LAST ? braid_position(out->sequence + 1, 0) :
 					     *position + data.length;
-	braid_builder_span(builder, source, *position, end);
+	braid_builder_span(builder, source, *position, end, losses);
 	*position = end;
 	return true;
 }
@@ -254,7 +257,7 @@ bool braid_source_build(struct braid_builder *builder,
 		out = source->current_message;
 		next = source->next;
 		room = build_frame(builder, source, out, &next,
-				   braid_position(out->sequence + 1, 0));
+				   braid_position(out->sequence + 1, 0), 0);
 		if (!room || out->status)
 			break;
 		if (source->high == braid_position(out->sequence, 0) &&
@@ -277,6 +280,20 @@ bool braid_source_build(struct braid_builder *builder,
 	return room;
 }
 
+/*
+ * A peer without room refuses early frames, which looks like loss. Repeats go
+ * before all else, so they could keep back the very frame that they wait for.
+ * Such a source had better go back, and take its turn with the others.
+ */
+static bool seems_refused(const struct braid_span *span)
+{
+	const struct braid_requester *requester = &span->source->flow->requester;
+
+	return span->losses >= MAX_LOSSES ||
+	       (braid_source_is_requests(span->source) && requester->not_ready &&
+		braid_sequence(span->start) != requester->executed);
+}
+
 /* Sends a lost span again. Returns false if the burst filled up first. */
 bool braid_source_rebuild(struct braid_builder *builder, struct braid_span *span)
 {
@@ -290,10 +307,7 @@ bool braid_source_rebuild(struct braid_builder *builder, struct braid_span *span
 	if (braid_before(source->next, span->end))
 		span->end = source->next;
 
-	/* A peer that is not ready may have had no room for it. */
-	if (braid_source_is_requests(source) && source->flow->requester.not_ready &&
-	    braid_sequence(span->start) != source->flow->requester.executed &&
-	    braid_before(span->start, span->end)) {
+	if (braid_before(span->start, span->end) && seems_refused(span)) {
 		go_back(source, span->start);
 		span->end = span->start;
 	}
@@ -301,7 +315,8 @@ bool braid_source_rebuild(struct braid_builder *builder, struct braid_span *span
 	out = braid_before(span->start, span->end) ?
 	      message_at(source, span->start) : NULL;
 	while (room && out && !out->status && braid_before(span->start, span->end)) {
-		room = build_frame(builder, source, out, &span->start, span->end);
+		room = build_frame(builder, source, out, &span->start, span->end,
+				   span->losses + 1);
 		if (braid_sequence(span->start) != out->sequence)
 			out = after(source, out);
 	}

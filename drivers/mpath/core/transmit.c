@@ -14,9 +14,6 @@
 /* For the control frames that ride along. */
 #define CONTROL_ROOM	128
 
-/* Bursts that lost frames may fill before new ones get a turn. */
-#define MAX_RESEND_RUN	4
-
 #define NO_MEMORY_DELAY	BRAID_MS(1)
 
 /* How many routes an ACK takes when the peer doubts that any works. */
@@ -110,20 +107,12 @@ static bool build_resends(struct braid_builder *builder)
 	return true;
 }
 
-/*
- * Lost frames go first, but not always: a peer that is out of room refuses them
- * again and again, and what they wait for there may be a new frame of ours.
- */
 static void build_flows(struct braid_builder *builder)
 {
 	struct braid_conn *conn = builder->path->conn;
 
-	if ((conn->resend_run < MAX_RESEND_RUN || list_empty(&conn->ready)) &&
-	    !build_resends(builder)) {
-		conn->resend_run = min(conn->resend_run + 1, MAX_RESEND_RUN);
+	if (!build_resends(builder))
 		return;
-	}
-	conn->resend_run = 0;
 	while (!list_empty(&conn->ready) &&
 	       braid_source_build(builder, list_first_entry(&conn->ready,
 							    struct braid_source,
