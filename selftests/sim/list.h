@@ -72,19 +72,26 @@ static inline void list_splice_init(struct list_head *from, struct list_head *to
 #define list_first_entry(head, type, field) list_entry((head)->next, type, field)
 #define list_first_entry_or_null(head, type, field) \
 	(list_empty(head) ? NULL : list_first_entry(head, type, field))
-#define list_next_entry(at, field) list_entry((at)->field.next, typeof(*(at)), field)
 
-#define list_walk(at, head, field, way)					\
-	for ((at) = list_entry((head)->way, typeof(*(at)), field);	\
-	     &(at)->field != (head);					\
-	     (at) = list_entry((at)->field.way, typeof(*(at)), field))
+#define list_link(at, field) \
+	((struct list_head *)((char *)(at) + offsetof(typeof(*(at)), field)))
+#define list_next_entry(at, field) \
+	list_entry(list_link(at, field)->next, typeof(*(at)), field)
+#define list_prev_entry(at, field) \
+	list_entry(list_link(at, field)->prev, typeof(*(at)), field)
 
-#define list_for_each_entry(at, head, field)	list_walk(at, head, field, next)
-#define list_for_each_entry_reverse(at, head, field) list_walk(at, head, field, prev)
+#define list_for_each_entry(at, head, field)				\
+	for ((at) = list_entry((head)->next, typeof(*(at)), field);	\
+	     list_link(at, field) != (head); (at) = list_next_entry(at, field))
+
+#define list_for_each_entry_reverse(at, head, field)			\
+	for ((at) = list_entry((head)->prev, typeof(*(at)), field);	\
+	     list_link(at, field) != (head); (at) = list_prev_entry(at, field))
 
 #define list_for_each_entry_safe(at, ahead, head, field)			\
 	for ((at) = list_first_entry(head, typeof(*(at)), field);		\
-	     &(at)->field != (head) && ((ahead) = list_next_entry(at, field), 1);	\
+	     list_link(at, field) != (head) &&					\
+	     ((ahead) = list_next_entry(at, field), 1);				\
 	     (at) = (ahead))
 
 #endif

@@ -4,19 +4,16 @@
  */
 #include "sim.h"
 
-struct braid_mechanisms braid_mechanisms = { true, true, true, true };
+bool sim_turned_off[BRAID_MECHANISMS];
 
-static const struct {
-	const char *option;
-	bool *used;
-} switches[] = {
-	{ "--no-ack-clocking", &braid_mechanisms.ack_clocking },
-	{ "--no-early-resend", &braid_mechanisms.early_resend },
-	{ "--no-exploring", &braid_mechanisms.exploring },
-	{ "--no-pruning", &braid_mechanisms.pruning },
+static const char *const switches[BRAID_MECHANISMS] = {
+	[BRAID_ACK_CLOCKING]	= "--no-ack-clocking",
+	[BRAID_EARLY_RESEND]	= "--no-early-resend",
+	[BRAID_EXPLORING]	= "--no-exploring",
+	[BRAID_PRUNING]		= "--no-pruning",
 };
 
-static int usage(void)
+static int explain(void)
 {
 	size_t i;
 
@@ -24,7 +21,7 @@ static int usage(void)
 	      "       sim [OPTION]... rails [SEED]         goodput and failover\n"
 	      "options:", stderr);
 	for (i = 0; i < ARRAY_SIZE(switches); i++)
-		fprintf(stderr, " %s", switches[i].option);
+		fprintf(stderr, " %s", switches[i]);
 	fputc('\n', stderr);
 	return 2;
 }
@@ -34,8 +31,8 @@ static bool turn_off(const char *option)
 	size_t i;
 
 	for (i = 0; i < ARRAY_SIZE(switches); i++) {
-		if (!strcmp(option, switches[i].option)) {
-			*switches[i].used = false;
+		if (!strcmp(option, switches[i])) {
+			sim_turned_off[i] = true;
 			return true;
 		}
 	}
@@ -58,10 +55,10 @@ int main(int argc, char **argv)
 	for (argc--, argv++; argc && turn_off(*argv); argc--)
 		argv++;
 	if (argc < 1 || (argc > 1 && !parse(argv[1], &seed)))
-		return usage();
+		return explain();
 	if (!strcmp(*argv, "faults") && argc == 3 && parse(argv[2], &count) && count)
 		return !sim_faults(seed, count);
 	if (!strcmp(*argv, "rails") && argc <= 2)
 		return !sim_rails(seed);
-	return usage();
+	return explain();
 }

@@ -19,17 +19,16 @@ typedef __s16 s16;
 typedef __s32 s32;
 typedef __s64 s64;
 
-struct braid_mechanisms {
-	bool ack_clocking;
-	bool early_resend;
-	bool exploring;
-	bool pruning;
-};
+extern bool sim_turned_off[BRAID_MECHANISMS];
 
-extern struct braid_mechanisms braid_mechanisms;
+static inline bool braid_uses(enum braid_mechanism mechanism)
+{
+	return !sim_turned_off[mechanism];
+}
 
-#define braid_uses(mechanism)	(braid_mechanisms.mechanism)
+#define __printf(string, first)	__attribute__((format(printf, string, first)))
 
+#define SZ_1M		0x100000
 #define U8_MAX		0xff
 #define U16_MAX		0xffff
 #define U32_MAX		0xffffffffU

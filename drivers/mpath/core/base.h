@@ -11,6 +11,15 @@
 #ifndef BRAID_CORE_BASE_H
 #define BRAID_CORE_BASE_H
 
+/* Only the simulator turns one off, to measure what it is worth. */
+enum braid_mechanism {
+	BRAID_ACK_CLOCKING,
+	BRAID_EARLY_RESEND,
+	BRAID_EXPLORING,
+	BRAID_PRUNING,
+	BRAID_MECHANISMS
+};
+
 #ifdef __KERNEL__
 #include <linux/bitops.h>
 #include <linux/container_of.h>
@@ -18,13 +27,16 @@
 #include <linux/list.h>
 #include <linux/math64.h>
 #include <linux/minmax.h>
+#include <linux/sizes.h>
 #include <linux/string.h>
 #include <linux/time64.h>
 #include <linux/types.h>
 #include <asm/byteorder.h>
 
-/* Only the simulator turns a mechanism off, to measure what it is worth. */
-#define braid_uses(mechanism)	true
+static inline bool braid_uses(enum braid_mechanism mechanism)
+{
+	return true;
+}
 #else
 #include "native.h"
 #endif

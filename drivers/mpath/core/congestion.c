@@ -24,7 +24,7 @@
 #define MAX_WINDOW	(16 << 20)
 
 /* The queue that we aim for is this many bytes of our own, within limits. */
-#define TARGET_BYTES	(1 << 20)
+#define TARGET_BYTES	SZ_1M
 #define MIN_TARGET	BRAID_US(250)
 #define MAX_TARGET	BRAID_MS(10)
 

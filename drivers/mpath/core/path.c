@@ -126,9 +126,9 @@ void braid_path_proved(struct braid_path *path, const struct braid_burst *burst,
 			path->probe_at = path->conn->now;
 		path->answered = true;
 		return;
-	} else {
-		set_health(path, BRAID_UP);
 	}
+	if (path->health != BRAID_UP)
+		set_health(path, BRAID_UP);
 	path->mtu = size;
 	path->doubts = 0;
 	path->proved_at = max(path->proved_at, burst->sent_at);

@@ -268,8 +268,8 @@ static u64 resend_early(struct braid_path *path, struct braid_burst *burst)
 	u64 due = path->waiting_since + path->srtt +
 		  max(2 * path->rttvar, path->srtt / 4);
 
-	if (!braid_uses(early_resend) || path->resent_early || !burst->nr_spans ||
-	    !list_empty(&conn->ready))
+	if (!braid_uses(BRAID_EARLY_RESEND) || path->resent_early ||
+	    !burst->nr_spans || !list_empty(&conn->ready))
 		return BRAID_NEVER;
 	if (conn->now < due)
 		return due;

@@ -9,7 +9,7 @@
 #include "flow.h"
 
 /* Requests stay in the send queue while this much is waiting to be sent. */
-#define MAX_BACKLOG	(1 << 20)
+#define MAX_BACKLOG	SZ_1M
 
 /* With this many requests under way, more are collected into batches. */
 #define BUSY_REQUESTS	4

@@ -11,8 +11,9 @@
  */
 #include "flow.h"
 
-/**
- * struct braid_held - a frame that waits
+/*
+ * A frame that waits.
+ *
  * @next: in its run. Frames of a run may overlap, but leave no gap.
  * @link: in the sink's list; valid in the first frame of a run, as are
  * @last: the run's last frame, and
@@ -155,7 +156,7 @@ static enum braid_status execute(struct braid_sink *sink, struct braid_path *pat
 	}
 
 	payload = braid_message_payload(&sink->message);
-	if (end > payload || last != (end == payload))
+	if (end > payload || (last ? end < payload : end == payload))
 		return BRAID_INVALID_REQUEST;
 	if (data->flags & BRAID_DATA_REFERENCE)
 		return end + BRAID_TAIL > payload ? BRAID_INVALID_REQUEST :

@@ -46,7 +46,7 @@ bool braid_spray_explores(struct braid_path *path)
 	u64 now = path->conn->now;
 
 	/* A lone message has no later packet to reveal its loss. */
-	if (!braid_uses(exploring) || now < path->spray.explore_at ||
+	if (!braid_uses(BRAID_EXPLORING) || now < path->spray.explore_at ||
 	    path->in_flight < path->window.size / 2)
 		return false;
 	path->spray.explore_at = now + EXPLORE_ROUNDS * path->srtt;
@@ -63,7 +63,7 @@ u8 braid_spray_data(struct braid_path *path)
 {
 	struct braid_spray *spray = &path->spray;
 
-	if (!braid_uses(ack_clocking))
+	if (!braid_uses(BRAID_ACK_CLOCKING))
 		return braid_spray_any(path);
 	if (!spray->nr_tokens)
 		return recall(path, &spray->data);
@@ -109,7 +109,7 @@ void braid_spray_delivered(struct braid_path *path,
 	}
 	if (burst->spoiled && chance(path, 1, 2))
 		return;
-	if (braid_uses(pruning)) {
+	if (braid_uses(BRAID_PRUNING)) {
 		if (rtt > path->srtt && chance(path, rtt - path->srtt, path->srtt))
 			return;
 		if (rtt < path->srtt && chance(path, path->srtt - rtt, path->srtt))

@@ -35,10 +35,10 @@ static const u8 message_sizes[BRAID_OPCODES] = {
 static u32 parse_message(const struct braid_wire_message *wire, bool response,
 			 struct braid_message *message)
 {
+	bool answers = wire->opcode >= BRAID_OP_READ_RESPONSE;
 	u32 size;
 
-	if (wire->opcode >= BRAID_OPCODES ||
-	    response != (wire->opcode >= BRAID_OP_READ_RESPONSE) ||
+	if (wire->opcode >= BRAID_OPCODES || answers != response ||
 	    wire->flags & ~(BRAID_MESSAGE_IMMEDIATE | BRAID_MESSAGE_SOLICITED) ||
 	    (wire->flags && wire->opcode > BRAID_OP_WRITE) ||
 	    be32_to_cpu(wire->length) > BRAID_MAX_LENGTH)

@@ -27,8 +27,6 @@ static inline void *sim_system_alloc(size_t size)
 #include <stdio.h>
 #include <stdlib.h>
 
-#define __printf(string, first)	__attribute__((format(printf, string, first)))
-
 static inline void *sim_system_alloc(size_t size)
 {
 	void *memory = malloc(size);
