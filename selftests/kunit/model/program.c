@@ -167,6 +167,15 @@ void sim_stop(struct sim_qp *qp)
 	braid_flow_stop(&qp->flow);
 }
 
+/* As when the peer's address finds a holder. */
+void sim_move(struct sim_qp *qp)
+{
+	if (qp->state != SIM_QP_RUNNING || !braid_flow_movable(&qp->flow))
+		return;
+	braid_flow_leave(&qp->flow);
+	braid_flow_join(sim_peer_enter(qp->peer), &qp->flow);
+}
+
 static void give_up(struct sim_event *event)
 {
 	sim_stop(container_of(event, struct sim_qp, abort));

@@ -161,6 +161,7 @@ void sim_qps_end(void);
 struct sim_qp *sim_connect(struct sim_host *a, struct sim_host *b,
 			   const struct sim_workload *work);
 void sim_post(struct sim_qp *qp, u32 count);
+void sim_move(struct sim_qp *qp);
 void sim_stop(struct sim_qp *qp);
 bool sim_settle(u64 patience);
 void sim_request_retire(struct sim_qp *qp, struct sim_request *request);

@@ -163,6 +163,9 @@ static void strike(void)
 		for (n = sim_scale(1, 16); n; n--)
 			sim_datagram_send(qp->peer, sim_scale(1, BRAID_MAX_DATAGRAM), n % 2);
 		break;
+	case 6:
+		sim_move(qp);
+		break;
 	default:
 		strike_link();
 	}

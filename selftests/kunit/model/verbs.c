@@ -179,20 +179,14 @@ bool braid_verbs_gather(struct braid_flow *flow, struct braid_outgoing *out,
 	return true;
 }
 
-/* Looks at the READs and atomics that the peer posted before @later. */
-static void pass_earlier(struct sim_qp *qp, struct sim_request *later)
+static void check_fence(struct sim_qp *qp, struct sim_request *fenced)
 {
-	const struct braid_message *read;
 	struct sim_request *request;
 	u32 i = qp->far->completed;
 
-	for (; (request = sim_request_at(qp->far, i)) != later; i++) {
-		read = &request->core.message;
-		if (!braid_message_is_answered(read))
-			continue;
-		require(qp, !later->core.fence || request->core.answered,
-			"a request passed its fence");
-	}
+	for (; (request = sim_request_at(qp->far, i)) != fenced; i++)
+		if (braid_message_is_answered(&request->core.message))
+			require(qp, request->core.answered, "a request passed its fence");
 }
 
 static void overtake_reads(struct sim_qp *qp, const struct braid_message *write)
@@ -201,7 +195,7 @@ static void overtake_reads(struct sim_qp *qp, const struct braid_message *write)
 	struct sim_request *request;
 	u32 i;
 
-	for (i = qp->far->completed; i != qp->far->taken; i++) {
+	for (i = qp->far->completed; i < qp->far->taken; i++) {
 		request = sim_request_at(qp->far, i);
 		read = &request->core.message;
 		if (request->begun && read->address < write->address + write->length &&
@@ -284,7 +278,7 @@ enum braid_status braid_verbs_begin(struct braid_flow *flow,
 		return BRAID_OK;
 
 	if (request->core.fence)
-		pass_earlier(qp, request);
+		check_fence(qp, request);
 	request->begun = true;
 	request->executed = !qp->receiving;
 	request->original = *result;
