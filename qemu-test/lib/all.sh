@@ -14,3 +14,5 @@
 . /src/qemu-test/lib/faults.sh
 # shellcheck source=qemu-test/lib/rdma.sh
 . /src/qemu-test/lib/rdma.sh
+# shellcheck source=qemu-test/lib/fabric.sh
+. /src/qemu-test/lib/fabric.sh
