@@ -9,13 +9,24 @@
 #define WARM_UP		BRAID_MS(2000)
 #define MAX_GAP		BRAID_MS(60)
 
-/* Failures are tried at this many moments, and the worst one counts. */
+/* Failures are tried at this many moments and depths, and the worst one counts. */
 #define TRIALS		16
 
 struct rail {
 	u32 rate;
 	u32 delay;
 };
+
+struct load {
+	u32 opcodes;
+	u32 length;
+	u32 depth;
+};
+
+static const struct load writes = { SIM_OP(WRITE), 64 << 10, 128 };
+static const struct load reads = { SIM_OP(READ), 64 << 10, 128 };
+static const struct load small_writes = { SIM_OP(WRITE), 4096, 128 };
+static const struct load few_writes = { SIM_OP(WRITE), 4096, 8 };
 
 static const struct rail equal[] = {
 	{ 20, BRAID_US(100) }, { 20, BRAID_US(100) },
@@ -39,14 +50,14 @@ static const struct outage {
 
 /* As with a shaped NIC, the queue and the delay are on the way out. */
 static struct sim_qp *start(u64 seed, const struct rail *rails, u8 count,
-			    u32 opcodes, u32 length)
+			    const struct load *load)
 {
 	static const struct sim_medium quick = { .rate = 100000, .queue = QUEUE };
 	struct sim_workload work = {
-		.opcodes = opcodes,
-		.min_length = length,
-		.max_length = length,
-		.depth = 128,
+		.opcodes = load->opcodes,
+		.min_length = load->length,
+		.max_length = load->length,
+		.depth = load->depth,
 		.reads = SIM_MAX_READS,
 		.timeout = BRAID_MS(67),
 	};
@@ -84,10 +95,10 @@ static bool finish(void)
 	return false;
 }
 
-static double goodput(u64 seed, const struct rail *rails, u8 count, u32 opcodes)
+static double goodput(u64 seed, const struct rail *rails, u8 count,
+		      const struct load *load)
 {
-	double rate = measure(start(seed, rails, count, opcodes, 64 << 10),
-			      BRAID_MS(20000));
+	double rate = measure(start(seed, rails, count, load), BRAID_MS(20000));
 
 	return finish() ? rate : 0;
 }
@@ -99,14 +110,14 @@ static bool verdict(bool ok)
 }
 
 static bool adds_up(u64 seed, const char *name, const struct rail *rails, u8 count,
-		    u32 opcodes, double least)
+		    const struct load *load, double least)
 {
-	double all = goodput(seed, rails, count, opcodes), sum = 0, one;
+	double all = goodput(seed, rails, count, load), sum = 0, one;
 	bool ok = true;
 	u8 i;
 
 	for (i = 0; i < count; i++) {
-		one = goodput(seed, &rails[i], 1, opcodes);
+		one = goodput(seed, &rails[i], 1, load);
 		ok &= one > 0.85 * rails[i].rate;
 		sum += one;
 	}
@@ -124,6 +135,7 @@ static void set_outage(u8 rail, const struct outage *outage)
 
 static bool fails_over(u64 seed, const struct outage *outage)
 {
+	struct load load = small_writes;
 	struct sim_qp *qp;
 	bool ok = true;
 	u64 worst = 0;
@@ -131,7 +143,8 @@ static bool fails_over(u64 seed, const struct outage *outage)
 	u32 i;
 
 	for (i = 0; i < TRIALS; i++) {
-		qp = start(seed * TRIALS + i, equal, ARRAY_SIZE(equal), SIM_OP(WRITE), 4096);
+		load.depth = small_writes.depth >> i / 2 % 8;
+		qp = start(seed * TRIALS + i, equal, ARRAY_SIZE(equal), &load);
 		before = measure(qp, BRAID_MS(500));
 		qp->longest_gap = 0;
 		set_outage(i % ARRAY_SIZE(equal), outage);
@@ -146,7 +159,7 @@ static bool fails_over(u64 seed, const struct outage *outage)
 
 static bool returns(u64 seed, const struct outage *outage)
 {
-	struct sim_qp *qp = start(seed, equal, ARRAY_SIZE(equal), SIM_OP(WRITE), 4096);
+	struct sim_qp *qp = start(seed, equal, ARRAY_SIZE(equal), &small_writes);
 	double full = measure(qp, BRAID_MS(1000));
 	u32 ms;
 	bool ok;
@@ -168,10 +181,11 @@ bool sim_rails(u64 seed)
 	bool ok = true;
 	size_t i;
 
-	ok &= adds_up(seed, "WRITE on 4 equal rails", equal, 4, SIM_OP(WRITE), 0.97);
-	ok &= adds_up(seed, "READ on 4 equal rails", equal, 4, SIM_OP(READ), 0.97);
-	ok &= adds_up(seed, "WRITE on unequal rails", unequal, 3, SIM_OP(WRITE), 0.92);
-	ok &= adds_up(seed, "READ on unequal rails", unequal, 3, SIM_OP(READ), 0.92);
+	ok &= adds_up(seed, "WRITE on 4 equal rails", equal, 4, &writes, 0.97);
+	ok &= adds_up(seed, "READ on 4 equal rails", equal, 4, &reads, 0.97);
+	ok &= adds_up(seed, "8 small WRITEs on 4 equal rails", equal, 4, &few_writes, 0.92);
+	ok &= adds_up(seed, "WRITE on unequal rails", unequal, 3, &writes, 0.92);
+	ok &= adds_up(seed, "READ on unequal rails", unequal, 3, &reads, 0.92);
 	for (i = 0; i < ARRAY_SIZE(outages); i++)
 		ok &= fails_over(seed, &outages[i]);
 	for (i = 0; i < ARRAY_SIZE(outages); i++)

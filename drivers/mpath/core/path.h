@@ -32,6 +32,7 @@ struct braid_span {
  * @open: packets that are neither acknowledged nor lost, a bit each
  * @lost: packets given up on, whose ACK may yet come
  * @resend: packets whose spans are to go out again
+ * @flight: what was in flight when it left, itself included
  * @probe: says nothing about congestion, and takes no room in the window
  * @loaded: enough was in flight for its delay to reflect on the window
  */
@@ -45,6 +46,7 @@ struct braid_burst {
 	u64 resend;
 	u32 first;
 	u32 length;
+	u32 flight;
 	u16 segment;
 	u8 packets;
 	u8 vpath;
@@ -128,6 +130,7 @@ enum braid_health {
  * @newest_acked: the latest sending time that was acknowledged
  * @newest_rtt: how long that took
  * @reorder: how much longer than that a packet may take
+ * @flight: what was in flight while @srtt was measured, smoothed alike
  * @unreported: words of @seen that the next ACK covers, a bit each
  * @echo: the virtual path of the last packet that arrived
  */
@@ -162,6 +165,7 @@ struct braid_path {
 	u64 reorder;
 	u64 srtt;
 	u64 rttvar;
+	u32 flight;
 	bool resent_early;
 	struct braid_window window;
 	struct braid_spray spray;

@@ -48,6 +48,7 @@ void braid_recovery_sent(struct braid_path *path, struct braid_burst *burst)
 
 	burst->first = path->next_number;
 	burst->sent_at = now;
+	burst->flight = path->in_flight + burst->length;
 	burst->open = last_bit(burst) | (last_bit(burst) - 1);
 	path->next_number += burst->packets;
 	list_add_tail(&burst->link, &path->bursts);
@@ -129,19 +130,22 @@ void braid_recovery_abandon(struct braid_path *path)
 	path->loss_at = BRAID_NEVER;
 }
 
-static void sample_rtt(struct braid_path *path, u64 rtt)
+static void sample_rtt(struct braid_path *path, u64 rtt, u32 flight)
 {
 	u64 error = rtt > path->srtt ? rtt - path->srtt : path->srtt - rtt;
+	unsigned int shift;
 
 	if (path->health == BRAID_DOWN) {
 		path->srtt = rtt;
 		path->rttvar = rtt / 2;
+		path->flight = flight;
 		return;
 	}
 	path->rttvar = (7 * path->rttvar + error) / 8;
 	/* A path that carries only probes gets few samples. */
-	path->srtt = path->in_flight ? (7 * path->srtt + rtt) / 8 :
-				       (path->srtt + rtt) / 2;
+	shift = path->in_flight ? 3 : 1;
+	path->srtt += (rtt >> shift) - (path->srtt >> shift);
+	path->flight += (flight >> shift) - (path->flight >> shift);
 	path->reorder -= path->reorder / 128;
 }
 
@@ -191,7 +195,7 @@ static void acknowledge(struct braid_path *path, struct braid_burst *burst,
 		braid_meter_add(&path->tx, bytes_of(burst, packets), conn->now);
 	}
 	if (fresh)
-		sample_rtt(path, rtt);
+		sample_rtt(path, rtt, burst->flight);
 	path->acked_at = conn->now;
 	path->resent_early = false;
 	braid_path_proved(path, burst, packets & ~last_bit(burst) ?

@@ -54,10 +54,21 @@ static u64 flow_backlog(struct braid_conn *conn)
 	return min_t(u64, backlog, MAX_BACKLOG);
 }
 
-/* How long until @bytes more would be acknowledged. */
+/* How long until @bytes more would be acknowledged, at a full window. */
 static u64 finish_time(const struct braid_path *path, u64 bytes)
 {
 	return path->srtt + div_u64(path->srtt * bytes, path->window.size);
+}
+
+/*
+ * How long until one packet more would be. The window overstates the rate of a
+ * path that does not fill it, so this goes by what has really been in flight.
+ */
+static u64 arrival_time(const struct braid_path *path)
+{
+	return path->window.base_rtt +
+	       div_u64(path->srtt * (path->in_flight + path->mtu),
+		       max(path->flight, path->mtu));
 }
 
 /*
@@ -81,7 +92,7 @@ static struct braid_path *choose_path(struct braid_conn *conn, u64 backlog,
 				*deadline = min(*deadline, path->window.send_at);
 			continue;
 		}
-		time = finish_time(path, path->in_flight);
+		time = arrival_time(path);
 		if (time < best_time) {
 			best_time = time;
 			best = path;
