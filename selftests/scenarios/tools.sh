@@ -58,7 +58,9 @@ link_local() {
 
 	ip=$(on B ip -j -6 address show braid2 scope link | jq -r '[.[].addr_info[].local // empty][0]')
 	await 30 on A ping -c 1 -W 1 "$ip%braid1"
-	connects A B "$ip%braid1"
+	serve rping B rping -s -a "$ip%braid2" -C 3 -V
+	on A rping -c -a "$ip%braid1" -C 3 -V
+	finish rping
 }
 
 statistics() {
