@@ -10,7 +10,7 @@
 #define MAX_GAP		BRAID_MS(60)
 
 /* Failures are tried at this many moments and depths, and the worst one counts. */
-#define TRIALS		16
+#define TRIALS		64
 
 struct rail {
 	u32 rate;

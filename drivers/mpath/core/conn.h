@@ -56,6 +56,7 @@ struct braid_reassembly {
  * @resumable: flows that held requests back for a response that has now left
  * @resends: bursts with lost packets, oldest first
  * @reply_path: where the last data came in
+ * @witness_at: a stale path awaits an ACK for anything sent from then on
  * @timeout: the longest of the paths that are up, or last were
  * @held: memory that early frames tie up
  * @granted: how much of the device's budget is set aside for that
@@ -74,6 +75,7 @@ struct braid_conn {
 	u32 paths_up;
 	u64 active_until;
 	u64 newest_acked;
+	u64 witness_at;
 	u64 timeout;
 	u64 quickest_rtt;
 

@@ -50,16 +50,13 @@ static void go_down(struct braid_path *path)
 static void go_stale(struct braid_path *path)
 {
 	struct braid_conn *conn = path->conn;
-	struct braid_path *other;
 
 	braid_host_count(conn, BRAID_COUNT_PATH_STALLS, 1);
 	set_health(path, BRAID_STALE);
 	path->waiting_since = conn->now;
 
 	/* An ACK from elsewhere shows that the fault is this path's own. */
-	list_for_each_entry(other, &conn->paths, link)
-		if (other->health == BRAID_UP && !other->in_flight)
-			other->probe_at = conn->now;
+	conn->witness_at = max(conn->now, path->sent_at + path->srtt + 1);
 }
 
 /* The path is unusable until braid_path_set_limit(). */
@@ -190,6 +187,9 @@ static u64 next_probe(const struct braid_path *path)
 	const struct braid_conn *conn = path->conn;
 	u64 interval = IDLE_PROBE_INTERVAL, backoff;
 
+	if (path->health == BRAID_UP && !path->in_flight &&
+	    path->sent_at < conn->witness_at)
+		return conn->witness_at;
 	if (braid_conn_active(conn))
 		interval = ACTIVE_PROBE_INTERVAL;
 	if (path->health == BRAID_UP && path->mtu == path->limit) {
