@@ -8,7 +8,8 @@
 #include "sim.h"
 
 #define MAX_REPORTS	20
-#define NAME(id, name)	[BRAID_COUNT_##id] = #name,
+#define NAME(id, name) \
+	[BRAID_COUNT_##id] = #name,
 
 static const char *const counter_names[] = { BRAID_CORE_COUNTERS(NAME) };
 
