@@ -4,6 +4,12 @@
  */
 #include "ah.h"
 
+/* Here, because lockdep takes all xarrays that one file makes for one class. */
+void braid_ahs_init(struct braid_device *device)
+{
+	xa_init_flags(&device->ahs, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_IRQ);
+}
+
 int braid_create_ah(struct ib_ah *ib, struct rdma_ah_init_attr *attr,
 		    struct ib_udata *udata)
 {

@@ -24,6 +24,7 @@ static inline struct braid_ah *braid_ah_of(struct ib_ah *ib)
 	return container_of(ib, struct braid_ah, ib);
 }
 
+void braid_ahs_init(struct braid_device *device);
 int braid_create_ah(struct ib_ah *ib, struct rdma_ah_init_attr *attr,
 		    struct ib_udata *udata);
 int braid_query_ah(struct ib_ah *ib, struct rdma_ah_attr *attr);

@@ -61,15 +61,18 @@ int braid_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
 	return err;
 }
 
+/*
+ * Waits for the callbacks that are due. Each QP does so as it goes, since ib_core
+ * takes its own part of a CQ apart before it tells the driver.
+ */
+void braid_cq_settle(struct ib_cq *ib)
+{
+	flush_work(&cq_of(ib)->work);
+}
+
 int braid_destroy_cq(struct ib_cq *ib, struct ib_udata *udata)
 {
-	struct braid_cq *cq = cq_of(ib);
-
-	/* A user that sleeps must still hear of the flushes that a removal brings. */
-	if (cq->queue.entry)
-		flush_work(&cq->work);
-	disable_work_sync(&cq->work);
-	braid_queue_destroy(&cq->queue);
+	braid_queue_destroy(&cq_of(ib)->queue);
 	return 0;
 }
 
@@ -88,7 +91,8 @@ static void write_user_wc(struct ib_uverbs_wc *to, const struct ib_wc *wc)
 	};
 }
 
-void braid_cq_add(struct ib_cq *ib, const struct ib_wc *wc, bool solicited)
+/* Returns false if the CQ has overflowed, which is final. */
+bool braid_cq_add(struct ib_cq *ib, const struct ib_wc *wc, bool solicited)
 {
 	u32 wanted = BRAID_ARM_NEXT | (solicited || wc->status ? BRAID_ARM_SOLICITED : 0);
 	struct braid_cq *cq = cq_of(ib);
@@ -99,12 +103,12 @@ void braid_cq_add(struct ib_cq *ib, const struct ib_wc *wc, bool solicited)
 
 	guard(spinlock)(&cq->lock);
 	if (cq->overflowed)
-		return;
+		return false;
 	/* Pairs with the consumer's release, which follows its reads. */
 	if (queue->index - smp_load_acquire(&ring->consumer) >= queue->depth) {
 		cq->overflowed = true;
 		raise(cq, EVENT_OVERFLOW);
-		return;
+		return false;
 	}
 	if (queue->entry)
 		write_user_wc(braid_queue_entry(queue, queue->index), wc);
@@ -119,6 +123,7 @@ void braid_cq_add(struct ib_cq *ib, const struct ib_wc *wc, bool solicited)
 		xchg(&ring->arm, 0);
 		raise(cq, EVENT_COMPLETION);
 	}
+	return true;
 }
 
 int braid_poll_cq(struct ib_cq *ib, int max, struct ib_wc *wc)

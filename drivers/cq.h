@@ -24,6 +24,7 @@ int braid_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
 int braid_destroy_cq(struct ib_cq *ib, struct ib_udata *udata);
 int braid_poll_cq(struct ib_cq *ib, int max, struct ib_wc *wc);
 int braid_req_notify_cq(struct ib_cq *ib, enum ib_cq_notify_flags flags);
-void braid_cq_add(struct ib_cq *ib, const struct ib_wc *wc, bool solicited);
+bool braid_cq_add(struct ib_cq *ib, const struct ib_wc *wc, bool solicited);
+void braid_cq_settle(struct ib_cq *ib);
 
 #endif

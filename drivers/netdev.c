@@ -10,7 +10,7 @@
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
 
-#include "device.h"
+#include "ah.h"
 #include "memory.h"
 
 /* rdma_cm takes the path MTU from this, less RoCE's headers. */
@@ -60,7 +60,7 @@ static netdev_tx_t start_xmit(struct sk_buff *skb, struct net_device *netdev)
 	/* It may wait for seconds while its receiver is sought. */
 	skb_dst_drop(skb);
 	nf_reset_ct(skb);
-	if (braid_mail_send(&device->node, &destination, skb, false))
+	if (braid_mail_send(&device->node, &destination, skb, BRAID_MAIL_IP))
 		dev_sw_netstats_tx_add(netdev, 1, length);
 	else
 		dev_core_stats_tx_dropped_inc(netdev);
@@ -107,7 +107,7 @@ static int init(struct net_device *netdev)
 	if (err)
 		return err;
 	xa_init_flags(&device->qps, XA_FLAGS_ALLOC);
-	xa_init_flags(&device->ahs, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_IRQ);
+	braid_ahs_init(device);
 	/* So that a restarted host does not repeat its QP numbers. */
 	device->next_qpn = get_random_u32_below(BRAID_MAX_QP);
 	err = braid_node_init(&device->node, netdev);

@@ -35,25 +35,43 @@ bool braid_device_matches(struct braid_device *device, struct net *net,
 	       (!name || !nla_strcmp(name, netdev->name));
 }
 
+/* Namespaces may rename their netdevs alike. The caller's own comes first. */
+static struct braid_device *named(struct net *net, const struct nlattr *name)
+{
+	struct braid_device *device, *found = ERR_PTR(-ENODEV);
+	unsigned int matches = 0;
+
+	list_for_each_entry(device, &braid_devices, link) {
+		if (!braid_device_matches(device, net, name))
+			continue;
+		if (net_eq(net, dev_net(device->node.netdev)))
+			return device;
+		found = matches++ ? ERR_PTR(-ENOTUNIQ) : device;
+	}
+	return found;
+}
+
 /* Every request but the dump names a device, and runs under the RTNL. */
 static int find_device(const struct genl_split_ops *ops, struct sk_buff *skb,
 		       struct genl_info *info)
 {
-	struct braid_device *device;
+	struct nlattr *name = info->attrs[BRAID_A_NAME];
+	int err;
 
 	if (GENL_REQ_ATTR_CHECK(info, BRAID_A_NAME))
 		return -EINVAL;
 	rtnl_lock();
-	list_for_each_entry(device, &braid_devices, link) {
-		if (braid_device_matches(device, genl_info_net(info), info->attrs[BRAID_A_NAME])) {
-			info->user_ptr[0] = device;
-			return 0;
-		}
-	}
+	info->user_ptr[0] = named(genl_info_net(info), name);
+	err = PTR_ERR_OR_ZERO(info->user_ptr[0]);
+	if (!err)
+		return 0;
 	rtnl_unlock();
-	GENL_SET_ERR_MSG_FMT(info, "there is no Braid device named %s",
-			     (char *)nla_data(info->attrs[BRAID_A_NAME]));
-	return -ENODEV;
+	if (err == -ENODEV)
+		GENL_SET_ERR_MSG_FMT(info, "there is no Braid device named %s",
+				     (char *)nla_data(name));
+	else
+		GENL_SET_ERR_MSG(info, "several namespaces have a Braid device of that name");
+	return err;
 }
 
 static void release_device(const struct genl_split_ops *ops, struct sk_buff *skb,

@@ -83,6 +83,13 @@ static void deferred(struct work_struct *work)
 	unsigned long events = xchg(&qp->events, 0);
 	unsigned int bit;
 
+	/* It has had completions, so it is not between two peers. */
+	if (test_bit(IB_EVENT_QP_FATAL, &events)) {
+		braid_qp_lock(qp);
+		if (qp->state >= IB_QPS_RTR)
+			braid_qp_fail(qp);
+		braid_qp_unlock(qp);
+	}
 	for_each_set_bit(bit, &events, BITS_PER_LONG) {
 		event.event = bit;
 		if (qp->ib->event_handler)
@@ -197,6 +204,8 @@ int braid_destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 	braid_qp_reset(qp, udata && test_bit(BRAID_DEVICE_LEAVING, &qp->device->flags));
 	xa_erase(&qp->device->qps, ib->qp_num);
 	disable_work_sync(&qp->work);
+	braid_cq_settle(ib->send_cq);
+	braid_cq_settle(ib->recv_cq);
 	free_qp(qp);
 	return 0;
 }

@@ -99,6 +99,7 @@ int braid_modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 		    struct ib_udata *udata);
 int braid_query_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 		   struct ib_qp_init_attr *init);
+void braid_qp_fail(struct braid_qp *qp);
 void braid_qp_reset(struct braid_qp *qp, bool flush);
 
 /* post.c */

@@ -35,7 +35,7 @@ int braid_queue_init(struct braid_queue *queue, u32 depth, u32 stride,
 	int err;
 
 	*queue = (struct braid_queue) {
-		.ring = vmalloc_user(size),
+		.ring = __vmalloc(size, GFP_KERNEL_ACCOUNT | __GFP_ZERO),
 		.mask = slots - 1,
 		.stride = stride,
 		.depth = depth,
@@ -76,11 +76,18 @@ void braid_queue_destroy(struct braid_queue *queue)
 int braid_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 {
 	struct rdma_user_mmap_entry *entry = rdma_user_mmap_entry_get(context, vma);
-	int err;
+	unsigned long offset;
+	void *ring;
+	int err = 0;
 
 	if (!entry)
 		return -EINVAL;
-	err = remap_vmalloc_range(vma, container_of(entry, struct braid_mmap, entry)->ring, 0);
+	ring = container_of(entry, struct braid_mmap, entry)->ring;
+
+	/* remap_vmalloc_range() takes only memory that is charged to nobody. */
+	vm_flags_set(vma, VM_DONTEXPAND);
+	for (offset = 0; !err && offset < vma->vm_end - vma->vm_start; offset += PAGE_SIZE)
+		err = vm_insert_page(vma, vma->vm_start + offset, vmalloc_to_page(ring + offset));
 	rdma_user_mmap_entry_put(entry);
 	return err;
 }

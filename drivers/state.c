@@ -77,7 +77,8 @@ static void keep_values(struct braid_qp *qp, const struct ib_qp_attr *attr, int 
 	qp->attr.ah_attr.grh.sgid_attr = NULL;
 }
 
-static void enter_error(struct braid_qp *qp)
+/* Under the QP's lock. */
+void braid_qp_fail(struct braid_qp *qp)
 {
 	qp->state = IB_QPS_ERR;
 	if (qp->endpoint.flow.conn)
@@ -109,7 +110,7 @@ void braid_qp_reset(struct braid_qp *qp, bool flush)
 		braid_qp_lock(qp);
 		qp->silent = !flush;
 		connected = qp->endpoint.flow.conn;
-		enter_error(qp);
+		braid_qp_fail(qp);
 		braid_qp_unlock(qp);
 	}
 	if (connected) {
@@ -175,7 +176,7 @@ static int move(struct braid_qp *qp, enum ib_qp_state from, enum ib_qp_state to,
 
 	braid_qp_lock(qp);
 	if (to == IB_QPS_ERR) {
-		enter_error(qp);
+		braid_qp_fail(qp);
 	} else if (qp->state != from) {
 		/* It has failed since we looked. */
 		err = -EINVAL;

@@ -49,16 +49,21 @@ void braid_ud_init(struct braid_qp *qp)
 	INIT_LIST_HEAD(&qp->room.entry);
 }
 
-/* If this is true, the QP is kicked when it no longer is. */
-static bool must_wait(struct braid_qp *qp, const struct in6_addr *to)
+/* If this is true, the QP is kicked again. */
+static bool must_wait(struct braid_qp *qp, const struct in6_addr *to, bool served)
 {
 	struct braid_node *node = &qp->device->node;
 
 	if (qp->type == IB_QPT_GSI || !braid_mail_must_wait(node, to))
 		return false;
+	/* Those that were woken with it, and got nothing, line up first. */
+	if (served) {
+		braid_qp_kick(qp);
+		return true;
+	}
 	scoped_guard(spinlock_irqsave, &node->room.lock)
 		if (list_empty(&qp->room.entry))
-			__add_wait_queue(&node->room, &qp->room);
+			__add_wait_queue_entry_tail(&node->room, &qp->room);
 	return braid_mail_must_wait(node, to);
 }
 
@@ -93,8 +98,8 @@ static enum braid_status send(struct braid_qp *qp, struct braid_request *request
 		kfree_skb(skb);
 		return BRAID_LOCAL_PROTECTION;
 	}
-	/* The connection manager takes seconds to try again. */
-	braid_mail_send(&qp->device->node, &to->dgid, skb, qp->type == IB_QPT_GSI);
+	braid_mail_send(&qp->device->node, &to->dgid, skb,
+			qp->type == IB_QPT_GSI ? BRAID_MAIL_URGENT : BRAID_MAIL_UD);
 	return BRAID_OK;
 }
 
@@ -109,7 +114,7 @@ void braid_ud_run(struct braid_qp *qp)
 	while (qp->state == IB_QPS_RTS && (request = braid_request_take(qp, true))) {
 		if (!request->out.status && !braid_ah_read(qp->pd, request->wqe.ud.ah, &to))
 			request->out.status = BRAID_LOCAL_OPERATION;
-		if (!request->out.status && must_wait(qp, &to.dgid)) {
+		if (!request->out.status && must_wait(qp, &to.dgid, budget != BUDGET)) {
 			/* It stays in the queue, to be taken again. */
 			qp->taken--;
 			return;
@@ -181,10 +186,8 @@ static bool deliver(struct braid_qp *qp, const struct braid_ud_header *header,
 	braid_receive_complete(qp, &wc, header->flags & BRAID_MESSAGE_SOLICITED);
 
 	/* A length is the sender's doing, and no sender may stop the QP. */
-	if (wc.status && wc.status != IB_WC_LOC_LEN_ERR) {
-		WRITE_ONCE(qp->state, IB_QPS_ERR);
-		braid_qp_flush(qp);
-	}
+	if (wc.status && wc.status != IB_WC_LOC_LEN_ERR)
+		braid_qp_fail(qp);
 	return true;
 }
 

@@ -145,6 +145,14 @@ bool braid_request_gather(struct braid_qp *qp, struct braid_request *request,
 	return braid_scatter_gather(&scatter, offset, skb, at, length);
 }
 
+/* A QP that cannot report what it does must stop doing it. */
+static void report(struct braid_qp *qp, struct ib_cq *cq, const struct ib_wc *wc,
+		   bool solicited)
+{
+	if (!qp->silent && !braid_cq_add(cq, wc, solicited) && qp->state != IB_QPS_ERR)
+		braid_qp_raise(qp, IB_EVENT_QP_FATAL);
+}
+
 /* @request is the oldest that has been taken. */
 void braid_request_complete(struct braid_qp *qp, struct braid_request *request)
 {
@@ -153,8 +161,8 @@ void braid_request_complete(struct braid_qp *qp, struct braid_request *request)
 
 	qp->taken--;
 	braid_queue_consume(&qp->sq, 1);
-	if (!qp->silent && (status || qp->signal_all || wqe->flags & BRAID_SEND_SIGNALED))
-		braid_cq_add(qp->ib->send_cq, &(struct ib_wc) {
+	if (status || qp->signal_all || wqe->flags & BRAID_SEND_SIGNALED)
+		report(qp, qp->ib->send_cq, &(struct ib_wc) {
 			.wr_id = wqe->wr_id,
 			.status = statuses[status],
 			.opcode = verb_of(wqe)->completion,
@@ -201,8 +209,7 @@ void braid_receive_complete(struct braid_qp *qp, struct ib_wc *wc, bool solicite
 	wc->port_num = BRAID_PORT;
 	qp->receiving = false;
 	braid_queue_consume(&qp->rq, 1);
-	if (!qp->silent)
-		braid_cq_add(qp->ib->recv_cq, wc, solicited);
+	report(qp, qp->ib->recv_cq, wc, solicited);
 }
 
 static void flush_sends(struct braid_qp *qp)

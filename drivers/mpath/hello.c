@@ -4,7 +4,8 @@
  *
  * A token is a keyed hash of who it is for, so a node keeps nothing about a
  * stranger until that one has shown it can receive at the address it greets
- * from. Until then it gets answers no larger than its own packets.
+ * from. Until then it gets answers no larger than its own packets. Anyone can
+ * claim a name, so once a peer is known its token goes only to its own rails.
  */
 #include <linux/etherdevice.h>
 #include <net/ipv6.h>
@@ -267,7 +268,6 @@ static void take_description(const struct visit *visit)
 {
 	const struct braid_wire_greeting *greeting = visit->greeting;
 	struct braid_peer *peer = visit->peer ?: welcome(visit);
-	unsigned int i;
 
 	if (!peer)
 		return;
@@ -281,14 +281,8 @@ static void take_description(const struct visit *visit)
 	list_move_tail(&peer->link, &visit->node->peers);
 	read_description(greeting, &peer->description);
 	WRITE_ONCE(peer->known_version, peer->description.version);
-
-	/* Only the address that it greeted from is proved to be its own. */
-	if (braid_rules_cover(visit->rail, visit->from, true))
-		peer->trusted = true;
-	for (i = 0; peer->trusted && i < peer->description.nr_rails; i++)
-		braid_rules_cover(visit->rail, &peer->description.rails[i].address,
-				  true);
 	braid_peer_update_paths(peer);
+	braid_rules_reached(peer);
 	braid_claims_update(peer);
 }
 
@@ -305,6 +299,7 @@ static void take_lookup(const struct visit *visit)
 
 static void take_introduction(const struct visit *visit)
 {
+	bool configured = braid_peer_configured(visit->peer);
 	struct braid_rail_address address;
 	struct braid_rail *rail;
 	unsigned int i;
@@ -314,7 +309,7 @@ static void take_introduction(const struct visit *visit)
 		braid_for_each_rail(rail, visit->node) {
 			if (address.kind != rail->port->ops->kind)
 				continue;
-			if (visit->peer->trusted)
+			if (configured)
 				braid_guest_add(rail, &address);
 			if (braid_rail_admits(rail, &address))
 				braid_hello_seek(rail, &address, NULL);
@@ -338,6 +333,12 @@ static bool take(struct visit *visit)
 
 	if (!(proved && visit->peer) && !braid_rail_admits(visit->rail, visit->from))
 		return false;
+	if (!proved && visit->peer &&
+	    !braid_peer_greets_from(visit->peer, visit->rail, visit->from)) {
+		/* If it has really moved, its former self will fail this and go. */
+		braid_claims_challenge(visit->peer);
+		return false;
+	}
 
 	/* One that still has the token of our former self starts over. */
 	if (type == BRAID_GREETING_SEEK || (type == BRAID_GREETING_ASK && !proved)) {

@@ -24,14 +24,14 @@ bool braid_mail_must_wait(struct braid_node *node, const struct in6_addr *to)
 	peer = braid_claim_holder(node, to);
 
 	/* Waiting for a dead peer would hold up datagrams to all others. */
-	if (!peer || atomic_read(&peer->queued) < CROWDED ||
+	if (!peer || atomic_read(&peer->queued[BRAID_MAIL_UD]) < CROWDED ||
 	    (!data_race(peer->conn.paths_up) &&
 	     ktime_get_ns() - data_race(peer->conn.newest_acked) > DEAD_TIME))
 		return false;
 	set_bit(BRAID_PEER_CROWDED, &peer->flags);
 	/* Pairs with the subtraction in braid_host_datagram_free(). */
 	smp_mb__after_atomic();
-	return atomic_read(&peer->queued) >= CROWDED;
+	return atomic_read(&peer->queued[BRAID_MAIL_UD]) >= CROWDED;
 }
 
 void braid_mail_drop(struct braid_node *node, struct sk_buff *skb)
@@ -45,12 +45,12 @@ bool braid_mail_post(struct braid_peer *peer, struct sk_buff *skb)
 {
 	struct braid_skb_cb *cb = braid_cb(skb);
 
-	if (atomic_read(&peer->queued) >= (cb->datagram.retries ? 4 : 2) * CROWDED) {
+	if (atomic_read(&peer->queued[cb->kind]) >= 2 * CROWDED) {
 		braid_mail_drop(peer->node, skb);
 		return false;
 	}
 	cb->peer = peer;
-	atomic_add(skb->truesize, &peer->queued);
+	atomic_add(skb->truesize, &peer->queued[cb->kind]);
 	skb_queue_tail(&peer->inbox, skb);
 	braid_engine_kick(peer);
 	return true;
@@ -61,19 +61,20 @@ bool braid_mail_post(struct braid_peer *peer, struct sk_buff *skb)
  * @node: the sender
  * @to: one of the receiver's addresses
  * @skb: consumed; linear, and at most BRAID_MAX_DATAGRAM bytes
- * @urgent: a duplicate does no harm, and a loss would cost seconds
+ * @kind: of datagram
  *
  * Return: false if it was dropped at once.
  */
 bool braid_mail_send(struct braid_node *node, const struct in6_addr *to,
-		     struct sk_buff *skb, bool urgent)
+		     struct sk_buff *skb, enum braid_mail_kind kind)
 {
 	struct braid_peer *peer;
 
 	braid_cb(skb)->datagram = (struct braid_datagram) {
 		.length = skb->len,
-		.retries = urgent ? RETRIES : 0,
+		.retries = kind == BRAID_MAIL_URGENT ? RETRIES : 0,
 	};
+	braid_cb(skb)->kind = kind;
 
 	guard(rcu)();
 	peer = braid_claim_holder(node, to);
@@ -103,10 +104,11 @@ void braid_host_datagram_read(struct braid_datagram *datagram, u32 offset,
 void braid_host_datagram_free(struct braid_datagram *datagram)
 {
 	struct sk_buff *skb = braid_skb(datagram);
+	enum braid_mail_kind kind = braid_cb(skb)->kind;
 	struct braid_peer *peer = braid_cb(skb)->peer;
 
-	if (atomic_sub_return(skb->truesize, &peer->queued) < CROWDED / 2 &&
-	    test_bit(BRAID_PEER_CROWDED, &peer->flags)) {
+	if (atomic_sub_return(skb->truesize, &peer->queued[kind]) < CROWDED / 2 &&
+	    kind == BRAID_MAIL_UD && test_bit(BRAID_PEER_CROWDED, &peer->flags)) {
 		clear_bit(BRAID_PEER_CROWDED, &peer->flags);
 		wake_up_all(&peer->node->room);
 	}

@@ -112,6 +112,16 @@ struct braid_description {
 	struct in6_addr addresses[BRAID_MAX_ADDRESSES];
 };
 
+/* Each has its own share of a peer's queue, so that none can starve another. */
+enum braid_mail_kind {
+	BRAID_MAIL_IP,
+	/* Its senders wait for room. */
+	BRAID_MAIL_UD,
+	/* A duplicate does no harm, and a loss would cost seconds. */
+	BRAID_MAIL_URGENT,
+	BRAID_MAIL_KINDS
+};
+
 enum braid_peer_flags {
 	BRAID_PEER_OUTDATED,	/* its description has changed */
 	BRAID_PEER_SILENT,	/* it is needed, and no path is up */
@@ -124,13 +134,12 @@ enum braid_peer_flags {
  * @review_at: when to ask the rails about its routes again
  * @token: what its packets to us must carry
  * @inbox: datagrams on their way to the engine
- * @queued: the memory that its unsent datagrams take
+ * @queued: the memory that its unsent datagrams of each kind take
  * @finished: transfers on their way to the engine
  * @known_version: of @description, for those that do not hold the mutex
  * @greeted_at: when it last sent its description
  * @asked_at: when we last asked for that, in jiffies
  * @challenges: greetings left before it loses its addresses, plus one; or 0
- * @trusted: it is configured, so it may introduce others
  */
 struct braid_peer {
 	spinlock_t lock; /* see the top of this file */
@@ -143,7 +152,7 @@ struct braid_peer {
 	__be64 token;
 	unsigned long flags;
 	struct sk_buff_head inbox;
-	atomic_t queued;
+	atomic_t queued[BRAID_MAIL_KINDS];
 	struct llist_head finished;
 	struct work_struct work;
 	struct hrtimer timer;
@@ -157,7 +166,6 @@ struct braid_peer {
 	u64 greeted_at;
 	unsigned long asked_at;
 	u8 challenges;
-	bool trusted;
 };
 
 /**
@@ -201,9 +209,10 @@ struct braid_node {
 	struct sk_buff_head greetings;
 	int changed;
 
-	spinlock_t search_lock; /* @searches */
+	spinlock_t search_lock; /* @searches and their two sums */
 	struct list_head searches;
 	u32 nr_searches;
+	u32 search_bytes;
 
 	spinlock_t transfer_lock; /* @transfers, and calls that start or end one */
 	struct list_head transfers;
@@ -228,6 +237,7 @@ struct braid_skb_cb {
 		struct braid_datagram datagram;
 	};
 	struct braid_peer *peer;
+	enum braid_mail_kind kind;
 };
 
 static inline struct braid_skb_cb *braid_cb(struct sk_buff *skb)
@@ -369,8 +379,10 @@ int braid_rule_del(struct braid_node *node, const struct in6_addr *prefix,
 void braid_rules_purge(struct braid_node *node);
 void braid_rules_seek(struct braid_node *node, const struct in6_addr *wanted);
 bool braid_rules_greet(struct braid_node *node);
-bool braid_rules_cover(struct braid_rail *rail,
-		       const struct braid_rail_address *address, bool reached);
+void braid_rules_reached(struct braid_peer *peer);
+bool braid_peer_configured(struct braid_peer *peer);
+bool braid_peer_greets_from(struct braid_peer *peer, struct braid_rail *rail,
+			    const struct braid_rail_address *from);
 void braid_guest_add(struct braid_rail *rail,
 		     const struct braid_rail_address *address);
 bool braid_rail_admits(struct braid_rail *rail,
@@ -379,7 +391,7 @@ bool braid_rail_admits(struct braid_rail *rail,
 /* mail.c */
 bool braid_mail_must_wait(struct braid_node *node, const struct in6_addr *to);
 bool braid_mail_send(struct braid_node *node, const struct in6_addr *to,
-		     struct sk_buff *skb, bool urgent);
+		     struct sk_buff *skb, enum braid_mail_kind kind);
 void braid_mail_drop(struct braid_node *node, struct sk_buff *skb);
 bool braid_mail_post(struct braid_peer *peer, struct sk_buff *skb);
 void braid_mail_collect(struct braid_peer *peer);
@@ -392,7 +404,7 @@ void braid_transfer_free(struct braid_rail_transfer *transfer);
 void braid_transfers_collect(struct braid_peer *peer);
 void braid_transfers_revoke_pages(struct braid_node *node,
 				  struct braid_pages *pages);
-void braid_transfers_revoke_port(struct braid_node *node, struct braid_port *port);
+void braid_transfers_revoke_route(struct braid_node *node, struct braid_route *route);
 
 /* loop.c */
 int braid_loop_open(struct braid_node *node);

@@ -98,6 +98,7 @@ static void remove_path(struct braid_peer *peer, struct braid_peer_path *path)
 	braid_peer_lock(peer);
 	braid_path_remove(&path->core);
 	braid_peer_run_unlock(peer);
+	braid_transfers_revoke_route(peer->node, path->route);
 	path->route->port->ops->route_close(path->route);
 	kfree(path);
 	atomic_dec(&braid_objects);
@@ -150,7 +151,6 @@ void braid_peer_review(struct braid_peer *peer)
 static void take_state(struct braid_peer_path *path,
 		       const struct braid_described_rail *remote)
 {
-	path->remote = remote->address;
 	path->blocked = path->rail->state.reason ?:
 			remote->down ? BRAID_REASON_REMOTE_DOWN : BRAID_REASON_NONE;
 	review_path(path);
@@ -166,6 +166,7 @@ int braid_peer_add_path(struct braid_peer *peer, struct braid_rail *rail,
 	if (!path)
 		return -ENOMEM;
 	path->rail = rail;
+	path->remote = remote->address;
 	path->route = rail->port->ops->route_open(rail->port, &remote->address,
 						  &rail->gateway);
 	if (!path->route) {
@@ -192,31 +193,17 @@ static const struct braid_described_rail *described(struct braid_peer *peer, u8 
 	return NULL;
 }
 
-/* Returns false if one of its ends is no more. */
+/* Returns false if one of its ends is no more. What it has proved goes with it. */
 static bool update_path(struct braid_peer *peer, struct braid_peer_path *path)
 {
-	const struct braid_described_rail *remote;
-	struct braid_rail *rail = path->rail;
-	struct braid_route *route = NULL;
+	const struct braid_described_rail *remote = described(peer, path->core.remote_rail);
 
-	remote = described(peer, path->core.remote_rail);
-	if (braid_node_rail(peer->node, path->core.local_rail) != rail || !remote ||
-	    remote->address.kind != rail->port->ops->kind)
+	if (braid_node_rail(peer->node, path->core.local_rail) != path->rail || !remote ||
+	    memcmp(&remote->address, &path->remote, sizeof(path->remote)))
 		return false;
-	if (memcmp(&remote->address, &path->remote, sizeof(path->remote))) {
-		route = rail->port->ops->route_open(rail->port, &remote->address,
-						    &rail->gateway);
-		if (!route)
-			return false;
-	}
-
 	braid_peer_lock(peer);
-	if (route)
-		swap(route, path->route);
 	take_state(path, remote);
 	braid_peer_run_unlock(peer);
-	if (route)
-		rail->port->ops->route_close(route);
 	return true;
 }
 

@@ -160,7 +160,6 @@ void braid_rail_remove(struct braid_rail *rail)
 		list_for_each_entry(peer, &node->peers, link)
 			braid_peer_update_paths(peer);
 	}
-	braid_transfers_revoke_port(node, rail->port);
 
 	/* Then wait for receivers that found it. */
 	synchronize_net();

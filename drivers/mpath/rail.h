@@ -74,7 +74,7 @@ struct braid_route {
 struct braid_rail_transfer {
 	struct braid_transfer core;
 	struct braid_peer *peer;
-	struct braid_port *port;
+	struct braid_route *route;
 	struct list_head link;
 	struct llist_node done_link;
 	bool ok;
@@ -102,7 +102,7 @@ struct braid_rail_transfer {
  *	only with @from_ip.
  * @from_ip: The reverse.
  * @route_open: May sleep. @gateway is unspecified unless the user named one.
- * @route_close: May sleep.
+ * @route_close: May sleep. The route's transfers have all ended.
  * @route_query: Called now and then under traffic, and when the port changes.
  * @route_heard: @skb, known to be the peer's, came from the route's far end.
  *	With NULL: nothing has come for a long time. Optional.

@@ -80,9 +80,6 @@ int braid_rule_del(struct braid_node *node, const struct in6_addr *prefix,
 		   struct netlink_ext_ack *extack)
 {
 	struct braid_rule *rule, *next;
-	struct braid_peer_path *path;
-	struct braid_peer *peer;
-	bool covered;
 	u32 before;
 
 	guard(mutex)(&node->mutex);
@@ -93,12 +90,6 @@ int braid_rule_del(struct braid_node *node, const struct in6_addr *prefix,
 	if (node->nr_rules == before) {
 		NL_SET_ERR_MSG(extack, "no such peer is configured");
 		return -ENOENT;
-	}
-	list_for_each_entry(peer, &node->peers, link) {
-		covered = false;
-		list_for_each_entry(path, &peer->conn.paths, core.link)
-			covered |= braid_rules_cover(path->rail, &path->remote, false);
-		peer->trusted &= covered;
 	}
 	return 0;
 }
@@ -175,8 +166,8 @@ static bool ip_of(struct braid_rail *rail, const struct braid_rail_address *addr
 }
 
 /* With @reached, notes that the device there has answered. */
-bool braid_rules_cover(struct braid_rail *rail,
-		       const struct braid_rail_address *address, bool reached)
+static bool rules_cover(struct braid_rail *rail,
+			const struct braid_rail_address *address, bool reached)
 {
 	struct braid_rule *rule;
 	bool covered = false;
@@ -194,6 +185,48 @@ bool braid_rules_cover(struct braid_rail *rail,
 		}
 	}
 	return covered;
+}
+
+void braid_rules_reached(struct braid_peer *peer)
+{
+	struct braid_peer_path *path;
+
+	list_for_each_entry(path, &peer->conn.paths, core.link)
+		rules_cover(path->rail, &path->remote, true);
+}
+
+/*
+ * Anyone can name an address, or send from it. Only an ACK shows that a peer
+ * receives there, since a path's numbering starts at random.
+ */
+bool braid_peer_configured(struct braid_peer *peer)
+{
+	struct braid_peer_path *path;
+
+	list_for_each_entry(path, &peer->conn.paths, core.link)
+		if (data_race(path->core.acked_at) &&
+		    rules_cover(path->rail, &path->remote, false))
+			return true;
+	return false;
+}
+
+/* Whether @from, as seen on @rail, is one of the rails that @peer has described. */
+bool braid_peer_greets_from(struct braid_peer *peer, struct braid_rail *rail,
+			    const struct braid_rail_address *from)
+{
+	const struct braid_rail_address *address;
+	struct in6_addr source, ip;
+	unsigned int i, j;
+
+	for (i = 0; i < peer->description.nr_rails; i++) {
+		address = &peer->description.rails[i].address;
+		if (!memcmp(address, from, sizeof(*from)))
+			return true;
+		for (j = 0; ip_of(rail, address, j, &ip); j++)
+			if (ip_of(rail, from, 0, &source) && ipv6_addr_equal(&ip, &source))
+				return true;
+	}
+	return false;
 }
 
 static bool is_guest(struct braid_node *node, const struct in6_addr *ip)
@@ -226,7 +259,7 @@ bool braid_rail_admits(struct braid_rail *rail,
 	unsigned int i;
 
 	if (rail->port->ops->on_link(rail->port, address) ||
-	    braid_rules_cover(rail, address, false))
+	    rules_cover(rail, address, false))
 		return true;
 	for (i = 0; ip_of(rail, address, i, &ip); i++)
 		if (is_guest(rail->node, &ip))

@@ -8,7 +8,13 @@
 #include "node.h"
 
 #define MAX_SEARCHES	BRAID_MAX_PEERS
+
+/* Any user can send to any address, and must not crowd out QPs that connect. */
+#define MAX_CASUAL	(MAX_SEARCHES / 16)
+
+/* The datagrams that wait for one address, and their memory for all. */
 #define MAX_WAITING	32
+#define MAX_BYTES	(4 << 20)
 
 /* The gap doubles, so a search lasts about 2.5 s. */
 #define FIRST_GAP	(HZ / 50)
@@ -43,11 +49,12 @@ static struct braid_search *find(struct braid_node *node,
 void braid_search_start(struct braid_node *node, const struct in6_addr *address,
 			struct sk_buff *skb)
 {
+	bool casual = skb && braid_cb(skb)->kind != BRAID_MAIL_URGENT;
 	struct braid_search *search;
 
 	guard(spinlock_bh)(&node->search_lock);
 	search = find(node, address);
-	if (!search && node->nr_searches < MAX_SEARCHES) {
+	if (!search && node->nr_searches < (casual ? MAX_CASUAL : MAX_SEARCHES)) {
 		search = kzalloc(sizeof(*search), GFP_ATOMIC | __GFP_NOWARN);
 		if (search) {
 			search->address = *address;
@@ -60,10 +67,13 @@ void braid_search_start(struct braid_node *node, const struct in6_addr *address,
 	}
 	if (!skb)
 		return;
-	if (search && skb_queue_len(&search->waiting) < MAX_WAITING)
+	if (search && skb_queue_len(&search->waiting) < MAX_WAITING &&
+	    node->search_bytes < (casual ? MAX_BYTES : 2 * MAX_BYTES)) {
+		node->search_bytes += skb->truesize;
 		__skb_queue_tail(&search->waiting, skb);
-	else
+	} else {
 		braid_mail_drop(node, skb);
+	}
 }
 
 /* Its datagrams go to the holder, if there is one. */
@@ -77,6 +87,7 @@ static void end(struct braid_node *node, struct braid_search *search)
 	guard(rcu)();
 	peer = braid_claim_holder(node, &search->address);
 	while ((skb = __skb_dequeue(&search->waiting))) {
+		node->search_bytes -= skb->truesize;
 		if (peer)
 			braid_mail_post(peer, skb);
 		else
@@ -114,11 +125,11 @@ static void seek(struct braid_node *node, const struct in6_addr *wanted)
 
 	braid_for_each_rail(rail, node)
 		braid_hello_seek(rail, NULL, wanted);
-	if (!wanted)
+	if (!wanted || !node->nr_rules)
 		return;
 	braid_rules_seek(node, wanted);
 	list_for_each_entry_reverse(peer, &node->peers, link)
-		if (peer->trusted && asked++ < MAX_ASKED)
+		if (braid_peer_configured(peer) && asked++ < MAX_ASKED)
 			braid_hello_lookup(peer, wanted);
 }
 

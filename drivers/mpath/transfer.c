@@ -4,7 +4,7 @@
  *
  * A transfer holds its pages until its driver reports it done, which may be
  * from any context. The node lists its transfers, so that those of a page list
- * or a port that is going away can be called off.
+ * or a route that is going away can be called off.
  */
 #include "node.h"
 
@@ -51,7 +51,7 @@ bool braid_transfer_start(struct braid_rail_transfer *transfer,
 	lockdep_assert_held(&peer->lock);
 
 	transfer->peer = peer;
-	transfer->port = route->port;
+	transfer->route = route;
 	spin_lock(&peer->node->transfer_lock);
 	if (!revoked(transfer))
 		err = lend ? ops->lend(route, transfer) : ops->fetch(route, transfer);
@@ -108,7 +108,7 @@ void braid_verbs_cancel(struct braid_transfer *core)
 		container_of(core, struct braid_rail_transfer, core);
 
 	guard(spinlock)(&transfer->peer->node->transfer_lock);
-	transfer->port->ops->cancel(transfer);
+	transfer->route->port->ops->cancel(transfer);
 }
 
 void braid_transfers_revoke_pages(struct braid_node *node,
@@ -120,26 +120,26 @@ void braid_transfers_revoke_pages(struct braid_node *node,
 	pages->revoked = true;
 	list_for_each_entry(transfer, &node->transfers, link)
 		if (revoked(transfer))
-			transfer->port->ops->cancel(transfer);
+			transfer->route->port->ops->cancel(transfer);
 }
 
-static bool cancel_on(struct braid_node *node, struct braid_port *port)
+static bool cancel_on(struct braid_node *node, struct braid_route *route)
 {
 	struct braid_rail_transfer *transfer;
 	bool any = false;
 
 	guard(spinlock_bh)(&node->transfer_lock);
 	list_for_each_entry(transfer, &node->transfers, link) {
-		if (transfer->port == port) {
-			port->ops->cancel(transfer);
+		if (transfer->route == route) {
+			route->port->ops->cancel(transfer);
 			any = true;
 		}
 	}
 	return any;
 }
 
-/* The node has no path on @port any more. */
-void braid_transfers_revoke_port(struct braid_node *node, struct braid_port *port)
+/* No path uses @route any more. */
+void braid_transfers_revoke_route(struct braid_node *node, struct braid_route *route)
 {
-	wait_event(node->transfer_ended, !cancel_on(node, port));
+	wait_event(node->transfer_ended, !cancel_on(node, route));
 }

@@ -56,6 +56,7 @@ struct braid_udp_port {
 
 /**
  * struct braid_udp_route - the way from a port to one remote address
+ * @to_all: @to is a group of our choosing. No peer may have us send to many.
  * @dst: Touched only under RCU while the port has a binding, so that it can be
  *	dropped a grace period after the binding is.
  * @from: our address when @dst was looked up
@@ -68,6 +69,7 @@ struct braid_udp_route {
 	struct list_head link;
 	struct braid_udp_address to;
 	struct in6_addr gateway;
+	bool to_all;
 
 	struct dst_entry *dst;
 	u32 cookie;

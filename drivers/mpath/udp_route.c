@@ -36,22 +36,24 @@ static struct dst_entry *find4(struct braid_udp_route *route,
 			       struct braid_udp_binding *binding)
 {
 	struct flowi4 flow = flow4(route, binding->dev->ifindex), copy = flow;
-	bool multicast = ipv4_is_multicast(flow.daddr), routed;
 	struct net *net = dev_net(binding->dev);
 	struct fib_result result = {};
 	struct rtable *rt;
+	bool routed;
 
 	if (!flow.saddr || !flow.daddr)
 		return NULL;
 
 	/* Given an interface, the output lookup would take anything for on-link. */
-	routed = multicast || !fib_lookup(net, &copy, &result, 0);
-	route->adjacent = routed && !multicast && result.type == RTN_UNICAST &&
-			  !result.nhc->nhc_gw_family;
-	if (ipv6_addr_v4mapped(&route->gateway) && !route->adjacent && !multicast) {
+	routed = !fib_lookup(net, &copy, &result, 0);
+	if (!route->to_all && (ipv4_is_multicast(flow.daddr) || ipv4_is_lbcast(flow.daddr) ||
+			       (routed && result.type != RTN_UNICAST)))
+		return NULL;
+	route->adjacent = routed && !route->to_all && !result.nhc->nhc_gw_family;
+	if (ipv6_addr_v4mapped(&route->gateway) && !route->adjacent && !route->to_all) {
 		flow.daddr = route->gateway.s6_addr32[3];
 		flow.flowi4_flags = FLOWI_FLAG_KNOWN_NH;
-	} else if (!routed) {
+	} else if (!routed && !route->to_all) {
 		return NULL;
 	}
 	rt = ip_route_output_key(net, &flow);
@@ -81,18 +83,18 @@ static struct dst_entry *lookup6(struct braid_udp_route *route,
 static struct dst_entry *find6(struct braid_udp_route *route,
 			       struct braid_udp_binding *binding)
 {
-	bool multicast = ipv6_addr_is_multicast(&route->to.ip6);
 	struct dst_entry *dst;
 
 	if (!binding->sock6 || ipv6_addr_any(&route->from.ip6) ||
 	    ipv6_addr_any(&route->to.ip6) ||
+	    ipv6_addr_is_multicast(&route->to.ip6) != route->to_all ||
 	    ipv6_addr_equal(&route->from.ip6, &route->to.ip6))
 		return NULL;
 	dst = lookup6(route, binding, false);
-	route->adjacent = dst && !multicast &&
+	route->adjacent = dst && !route->to_all &&
 			  !(dst_rt6_info(dst)->rt6i_flags & RTF_GATEWAY);
 	if (!ipv6_addr_any(&route->gateway) && !ipv6_addr_v4mapped(&route->gateway) &&
-	    !route->adjacent && !multicast) {
+	    !route->adjacent && !route->to_all) {
 		dst_release(dst);
 		dst = lookup6(route, binding, true);
 	}
@@ -198,12 +200,6 @@ struct braid_route *braid_udp_route_open(struct braid_port *base,
 	route->to = *braid_udp_address(to);
 	route->gateway = *gateway;
 	ether_addr_copy(route->mac, route->to.mac);
-
-	/* The peer chose these, and must not have us send to many. */
-	if (ipv4_is_multicast(route->to.ip4) || ipv4_is_lbcast(route->to.ip4))
-		route->to.ip4 = 0;
-	if (ipv6_addr_is_multicast(&route->to.ip6))
-		route->to.ip6 = in6addr_any;
 
 	guard(mutex)(&port->routes_mutex);
 	list_add(&route->link, &port->routes);

@@ -49,7 +49,7 @@ static void push_ipv4(struct braid_udp_route *route, struct sk_buff *skb,
 		.tot_len = htons(skb->len),
 		.id = htons(route->ip_id),
 		.frag_off = htons(IP_DF),
-		.ttl = ipv4_is_multicast(route->to.ip4) ? 1 : ip4_dst_hoplimit(route->dst),
+		.ttl = route->to_all ? 1 : ip4_dst_hoplimit(route->dst),
 		.protocol = IPPROTO_UDP,
 		.saddr = route->from.ip4,
 		.daddr = route->to.ip4,
@@ -156,12 +156,13 @@ void braid_udp_send(struct braid_route *route, struct sk_buff *skb, u32 segment,
 
 /* Only an administrator can send from our own port. */
 static void greet(struct braid_port *port, const struct braid_udp_address *to,
-		  const struct in6_addr *gateway, struct sk_buff *skb)
+		  bool to_all, const struct in6_addr *gateway, struct sk_buff *skb)
 {
 	struct braid_udp_route route = {
 		.route.port = port,
 		.to = *to,
 		.gateway = *gateway,
+		.to_all = to_all,
 		.tries = get_random_u32_below(NEIGHBOUR_TURN),
 	};
 
@@ -180,6 +181,6 @@ void braid_udp_greet(struct braid_port *port, const struct braid_rail_address *t
 	const struct braid_udp_address all6 = { .ip6 = IN6ADDR_LINKLOCAL_ALLNODES_INIT };
 
 	if (!to)
-		greet(port, &all4, gateway, skb_copy(skb, GFP_ATOMIC));
-	greet(port, to ? braid_udp_address(to) : &all6, gateway, skb);
+		greet(port, &all4, true, gateway, skb_copy(skb, GFP_ATOMIC));
+	greet(port, to ? braid_udp_address(to) : &all6, !to, gateway, skb);
 }

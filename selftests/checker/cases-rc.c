@@ -235,6 +235,27 @@ static void empty_write(struct fixture *f, const void *argument)
 	expect_completion(f, 1, IBV_WC_SUCCESS);
 }
 
+/* The responder never polls, so it must stop taking messages that it cannot report. */
+static void overflow(struct fixture *f, const void *argument)
+{
+	int rounds = f->cq->cqe / QUEUE_DEPTH + 2, succeeded = 0;
+
+	f->settings.timeout = 14;
+	f->sge.length = 1;
+	connect_qp(f);
+	for (int round = 0; round < rounds; round++) {
+		for (int i = 0; i < QUEUE_DEPTH; i++)
+			send_or_receive(f, i);
+		for (int i = 0; f->client && i < QUEUE_DEPTH; i++)
+			succeeded += next_completion(f).status == IBV_WC_SUCCESS;
+		barrier(f->ep);
+	}
+	expect(f, succeeded < rounds * QUEUE_DEPTH, "its last SENDs to fail");
+	expect_state(f, IBV_QPS_ERR);
+	for (struct ibv_wc wc; poll_one(f->cq, &wc);)
+		;
+}
+
 void rc_cases(struct endpoint *ep)
 {
 	static const enum ibv_wr_opcode write = IBV_WR_RDMA_WRITE, read = IBV_WR_RDMA_READ;
@@ -254,6 +275,7 @@ void rc_cases(struct endpoint *ep)
 		{ "an MR is deregistered under READs", deregister_under_traffic, &read },
 		{ "an armed CQ raises one event", events, NULL },
 		{ "solicited and failed completions raise events", solicited_events, NULL },
+		{ "a QP fails when its CQ overflows", overflow, NULL },
 		{ "an empty WRITE needs no key", empty_write, NULL },
 	};
 

@@ -270,13 +270,13 @@ static int map(struct braid_rail_transfer *transfer)
 	unsigned int i;
 
 	for (i = 0; i < transfer->nr_extents; i++) {
-		if (braid_mapping_find(transfer->extents[i].pages, transfer->port))
+		if (braid_mapping_find(transfer->extents[i].pages, transfer->route->port))
 			continue;
 		mapping = kzalloc(sizeof(*mapping), GFP_ATOMIC | __GFP_NOWARN);
 		if (!mapping)
 			return -ENOMEM;
-		atomic_inc(&port_of(transfer->port)->mappings);
-		braid_mapping_add(mapping, transfer->extents[i].pages, transfer->port);
+		atomic_inc(&port_of(transfer->route->port)->mappings);
+		braid_mapping_add(mapping, transfer->extents[i].pages, transfer->route->port);
 	}
 	return 0;
 }
@@ -295,7 +295,7 @@ static void finish(struct braid_rail_transfer *transfer, bool ok)
 
 	for (i = 0; i < transfer->nr_extents; i++)
 		WARN_ON_ONCE(!braid_mapping_find(transfer->extents[i].pages,
-						 transfer->port));
+						 transfer->route->port));
 	braid_rail_transfer_done(transfer, ok);
 }
 
@@ -360,8 +360,8 @@ static bool place(const struct mock_fetch *fetch)
 		return false;
 	list_for_each_entry(loan, &loans, link)
 		if (loan->id == id)
-			return loan->borrower == port_of(fetch->transfer->port)->id &&
-			       fetch->lender == port_of(loan->transfer->port)->id &&
+			return loan->borrower == port_of(fetch->transfer->route->port)->id &&
+			       fetch->lender == port_of(loan->transfer->route->port)->id &&
 			       copy(fetch->transfer, loan->transfer->extents[0]);
 	return false;
 }
