@@ -18,11 +18,11 @@
 
 #define BRAID_PORT		1
 #define BRAID_MTU		4096
-#define BRAID_MAX_QP		(1 << 20)
-#define BRAID_MAX_AH		(1 << 20)
-#define BRAID_MAX_MR		(1 << 22)
-#define BRAID_MAX_WR		(1 << 15)
-#define BRAID_MAX_CQE		(1 << 22)
+#define BRAID_MAX_QP		SZ_1M
+#define BRAID_MAX_AH		SZ_1M
+#define BRAID_MAX_MR		SZ_4M
+#define BRAID_MAX_WR		SZ_32K
+#define BRAID_MAX_CQE		SZ_4M
 #define BRAID_MAX_READS		128
 
 enum braid_device_flags {
@@ -64,6 +64,10 @@ static inline struct braid_device *braid_peer_device(struct braid_peer *peer)
 {
 	return container_of(peer->node, struct braid_device, node);
 }
+
+/* counters.c */
+extern const struct rdma_stat_desc braid_counters[BRAID_COUNTS];
+void braid_counters_read(struct braid_device *device, u64 *counts);
 
 /* netdev.c; the list is under the RTNL. */
 extern struct list_head braid_devices;

@@ -153,14 +153,12 @@ static void get_strings(struct net_device *netdev, u32 set, u8 *data)
 	unsigned int i;
 
 	for (i = 0; i < BRAID_COUNTS; i++)
-		ethtool_puts(&data, braid_counter_names[i]);
+		ethtool_puts(&data, braid_counters[i].name);
 }
 
 static void get_stats(struct net_device *netdev, struct ethtool_stats *stats, u64 *data)
 {
-	struct braid_device *device = netdev_priv(netdev);
-
-	braid_node_read_counters(&device->node, data);
+	braid_counters_read(netdev_priv(netdev), data);
 }
 
 static const struct ethtool_ops ethtool_ops = {
@@ -203,7 +201,7 @@ static int validate(struct nlattr *tb[], struct nlattr *data[],
 	}
 	list_for_each_entry(device, &braid_devices, link) {
 		if (tb[IFLA_IFNAME] && !nla_strcmp(tb[IFLA_IFNAME], device->node.netdev->name)) {
-			NL_SET_ERR_MSG(extack, "a Braid device of that name already exists on this host");
+			NL_SET_ERR_MSG(extack, "a Braid device of that name already exists");
 			return -EEXIST;
 		}
 	}

@@ -113,22 +113,15 @@ static enum rdma_link_layer get_link_layer(struct ib_device *ib, u32 port)
 	return IB_LINK_LAYER_ETHERNET;
 }
 
-#define DESCRIBE_COUNTER(id, text)	[BRAID_COUNT_##id] = { .name = #text },
-
 static struct rdma_hw_stats *alloc_stats(struct ib_device *ib, u32 port)
 {
-	static const struct rdma_stat_desc counters[] = {
-		BRAID_CORE_COUNTERS(DESCRIBE_COUNTER)
-		BRAID_HOST_COUNTERS(DESCRIBE_COUNTER)
-	};
-
-	return rdma_alloc_hw_stats_struct(counters, BRAID_COUNTS,
+	return rdma_alloc_hw_stats_struct(braid_counters, BRAID_COUNTS,
 					  RDMA_HW_STATS_DEFAULT_LIFESPAN);
 }
 
 static int get_stats(struct ib_device *ib, struct rdma_hw_stats *stats, u32 port, int index)
 {
-	braid_node_read_counters(&braid_device_of(ib)->node, stats->value);
+	braid_counters_read(braid_device_of(ib), stats->value);
 	return BRAID_COUNTS;
 }
 

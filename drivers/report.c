@@ -183,7 +183,7 @@ static bool report_device(struct report *report)
 	}
 	if (!record(report, BRAID_A_DEVICE, put_node, node))
 		return false;
-	braid_for_each_rail(rail, node)
+	list_for_each_entry(rail, &node->rail_list, link)
 		if (!record(report, BRAID_A_RAIL, put_rail, rail))
 			return false;
 	list_for_each_entry(rule, &node->rules, link)

@@ -57,10 +57,11 @@ bool braid_scatter_check(const struct braid_scatter *scatter)
 	return true;
 }
 
+typedef void copy_fn(void *memory, u32 done, u32 run, void *context);
+
 /* Calls @copy for each unbroken run, with how many bytes came before it. */
-static __always_inline bool
-for_each_run(const struct braid_scatter *scatter, u32 offset, u32 length,
-	     void (*copy)(void *memory, u32 done, u32 run, void *context), void *context)
+static __always_inline bool copy_runs(const struct braid_scatter *scatter, u32 offset,
+				      u32 length, copy_fn *copy, void *context)
 {
 	struct walk walk = walk_from(scatter, offset, length);
 	struct braid_extent extent;
@@ -100,7 +101,7 @@ bool braid_scatter_gather(const struct braid_scatter *scatter, u32 offset,
 {
 	struct packet packet = { skb, at };
 
-	return for_each_run(scatter, offset, length, gather, &packet);
+	return copy_runs(scatter, offset, length, gather, &packet);
 }
 
 /*
@@ -145,7 +146,7 @@ bool braid_scatter_place(const struct braid_scatter *scatter, u32 offset,
 {
 	struct packet packet = { skb, at, scatter->length - offset };
 
-	return for_each_run(scatter, offset, length, place, &packet);
+	return copy_runs(scatter, offset, length, place, &packet);
 }
 
 static void store(void *memory, u32 done, u32 run, void *value)
@@ -155,7 +156,7 @@ static void store(void *memory, u32 done, u32 run, void *value)
 
 bool braid_scatter_store(const struct braid_scatter *scatter, u64 value)
 {
-	return for_each_run(scatter, 0, sizeof(value), store, &value);
+	return copy_runs(scatter, 0, sizeof(value), store, &value);
 }
 
 /* Gives @transfer the extents of a stretch, or as many as it has room for. */

@@ -41,38 +41,37 @@ static bool values_valid(const struct ib_qp_attr *attr, int mask)
 		 (mask & IB_QP_DEST_QPN && attr->dest_qp_num > QPN_MASK));
 }
 
-#define FIELD(bit, name) \
-	{ bit, offsetof(struct ib_qp_attr, name), sizeof_field(struct ib_qp_attr, name) }
-
 /* PSNs and the path MTU are only kept: the transport has its own. */
 static void keep_values(struct braid_qp *qp, const struct ib_qp_attr *attr, int mask)
 {
-	static const struct {
-		int bit;
-		u16 offset;
-		u16 size;
-	} fields[] = {
-		FIELD(IB_QP_ACCESS_FLAGS, qp_access_flags),
-		FIELD(IB_QP_PORT, port_num),
-		FIELD(IB_QP_QKEY, qkey),
-		FIELD(IB_QP_AV, ah_attr),
-		FIELD(IB_QP_PATH_MTU, path_mtu),
-		FIELD(IB_QP_TIMEOUT, timeout),
-		FIELD(IB_QP_RETRY_CNT, retry_cnt),
-		FIELD(IB_QP_RNR_RETRY, rnr_retry),
-		FIELD(IB_QP_RQ_PSN, rq_psn),
-		FIELD(IB_QP_SQ_PSN, sq_psn),
-		FIELD(IB_QP_MAX_QP_RD_ATOMIC, max_rd_atomic),
-		FIELD(IB_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic),
-		FIELD(IB_QP_MIN_RNR_TIMER, min_rnr_timer),
-		FIELD(IB_QP_DEST_QPN, dest_qp_num),
-	};
-	unsigned int i;
-
-	for (i = 0; i < ARRAY_SIZE(fields); i++)
-		if (mask & fields[i].bit)
-			memcpy((void *)&qp->attr + fields[i].offset,
-			       (const void *)attr + fields[i].offset, fields[i].size);
+	if (mask & IB_QP_ACCESS_FLAGS)
+		qp->attr.qp_access_flags = attr->qp_access_flags;
+	if (mask & IB_QP_PORT)
+		qp->attr.port_num = attr->port_num;
+	if (mask & IB_QP_QKEY)
+		qp->attr.qkey = attr->qkey;
+	if (mask & IB_QP_AV)
+		qp->attr.ah_attr = attr->ah_attr;
+	if (mask & IB_QP_PATH_MTU)
+		qp->attr.path_mtu = attr->path_mtu;
+	if (mask & IB_QP_TIMEOUT)
+		qp->attr.timeout = attr->timeout;
+	if (mask & IB_QP_RETRY_CNT)
+		qp->attr.retry_cnt = attr->retry_cnt;
+	if (mask & IB_QP_RNR_RETRY)
+		qp->attr.rnr_retry = attr->rnr_retry;
+	if (mask & IB_QP_RQ_PSN)
+		qp->attr.rq_psn = attr->rq_psn;
+	if (mask & IB_QP_SQ_PSN)
+		qp->attr.sq_psn = attr->sq_psn;
+	if (mask & IB_QP_MAX_QP_RD_ATOMIC)
+		qp->attr.max_rd_atomic = attr->max_rd_atomic;
+	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
+		qp->attr.max_dest_rd_atomic = attr->max_dest_rd_atomic;
+	if (mask & IB_QP_MIN_RNR_TIMER)
+		qp->attr.min_rnr_timer = attr->min_rnr_timer;
+	if (mask & IB_QP_DEST_QPN)
+		qp->attr.dest_qp_num = attr->dest_qp_num;
 	/* ib_core holds the reference, and not for as long as we keep this. */
 	qp->attr.ah_attr.grh.sgid_attr = NULL;
 }

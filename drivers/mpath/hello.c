@@ -143,6 +143,7 @@ static void send_to_peer(struct braid_peer *peer, struct sk_buff *skb, bool wide
 		return;
 	address_to(skb, braid_peer_id(peer), peer->conn.header.token, peer->token);
 	list_for_each_entry(path, &peer->conn.paths, core.link)
+		/* A stale answer costs a greeting, which is sent again. */
 		if (!widely && data_race(path->core.health) == BRAID_UP &&
 		    !path->rail->state.reason && copies++ < COPIES)
 			send(path->rail, &path->remote, skb_copy(skb, GFP_KERNEL));
@@ -306,7 +307,7 @@ static void take_introduction(const struct visit *visit)
 
 	for (i = 0; i < visit->greeting->nr_rails; i++) {
 		memcpy(&address, visit->greeting->rails[i].address, sizeof(address));
-		braid_for_each_rail(rail, visit->node) {
+		list_for_each_entry(rail, &visit->node->rail_list, link) {
 			if (address.kind != rail->port->ops->kind)
 				continue;
 			if (configured)

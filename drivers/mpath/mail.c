@@ -23,10 +23,11 @@ bool braid_mail_must_wait(struct braid_node *node, const struct in6_addr *to)
 	guard(rcu)();
 	peer = braid_claim_holder(node, to);
 
+	if (!peer || atomic_read(&peer->queued[BRAID_MAIL_UD]) < CROWDED)
+		return false;
 	/* Waiting for a dead peer would hold up datagrams to all others. */
-	if (!peer || atomic_read(&peer->queued[BRAID_MAIL_UD]) < CROWDED ||
-	    (!data_race(peer->conn.paths_up) &&
-	     ktime_get_ns() - data_race(peer->conn.newest_acked) > DEAD_TIME))
+	if (data_race(!peer->conn.paths_up &&
+		      ktime_get_ns() - peer->conn.newest_acked > DEAD_TIME))
 		return false;
 	set_bit(BRAID_PEER_CROWDED, &peer->flags);
 	/* Pairs with the subtraction in braid_host_datagram_free(). */

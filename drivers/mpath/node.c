@@ -18,25 +18,7 @@
 /* How often we ask a peer for a description that we know to be out of date. */
 #define ASK_INTERVAL		(HZ / 20)
 
-#define COUNTER_NAME(id, name)	[BRAID_COUNT_##id] = #name,
-
-const char *const braid_counter_names[BRAID_COUNTS] = {
-	BRAID_CORE_COUNTERS(COUNTER_NAME)
-	BRAID_HOST_COUNTERS(COUNTER_NAME)
-};
-
 atomic_t braid_objects;
-
-void braid_node_read_counters(struct braid_node *node, u64 *counts)
-{
-	unsigned int i, cpu;
-
-	memset(counts, 0, BRAID_COUNTS * sizeof(*counts));
-	for_each_possible_cpu(cpu)
-		for (i = 0; i < BRAID_COUNTS; i++)
-			counts[i] += READ_ONCE(per_cpu_ptr(node->counters,
-							   cpu)->counts[i]);
-}
 
 void braid_node_kick(struct braid_node *node)
 {
@@ -133,7 +115,7 @@ void braid_node_refresh(struct braid_node *node)
 	now->version = node->description.version;
 	describe_addresses(node, now);
 	braid_claims_update(node->self);
-	braid_for_each_rail(rail, node) {
+	list_for_each_entry(rail, &node->rail_list, link) {
 		rail->port->ops->query(rail->port, &rail->state);
 		now->rails[now->nr_rails].id = rail->id;
 		now->rails[now->nr_rails].address = rail->state.address;
@@ -268,6 +250,7 @@ int braid_node_init(struct braid_node *node, struct net_device *netdev)
 	spin_lock_init(&node->transfer_lock);
 	init_waitqueue_head(&node->room);
 	init_waitqueue_head(&node->transfer_ended);
+	INIT_LIST_HEAD(&node->rail_list);
 	INIT_LIST_HEAD(&node->peers);
 	INIT_LIST_HEAD(&node->rules);
 	INIT_LIST_HEAD(&node->searches);
@@ -299,7 +282,7 @@ free_counters:
 /* Cuts the node off. QPs may outlast this, but reach only each other. */
 void braid_node_stop(struct braid_node *node)
 {
-	unsigned int id;
+	struct braid_rail *rail, *next;
 
 	ASSERT_RTNL();
 
@@ -310,9 +293,8 @@ void braid_node_stop(struct braid_node *node)
 		node->description.nr_rails = 0;
 		publish(node);
 	}
-	for (id = 0; id < BRAID_MAX_RAILS; id++)
-		if (rcu_access_pointer(node->rails[id]))
-			braid_rail_remove(rtnl_dereference(node->rails[id]));
+	list_for_each_entry_safe(rail, next, &node->rail_list, link)
+		braid_rail_remove(rail);
 }
 
 /* The node has been stopped, and has no endpoints. */

@@ -33,21 +33,17 @@
 #define BRAID_MAX_PEERS		4096
 #define BRAID_MAX_RULES		4096
 
-#define BRAID_HOST_COUNTERS(X)						\
-	X(TX_BYTES, tx_bytes)						\
-	X(RX_BYTES, rx_bytes)						\
-	X(RX_FETCHED_BYTES, rx_fetched_bytes)				\
-	X(RX_FAILED_FETCHES, rx_failed_fetches)				\
-	X(RX_UNKNOWN_PATH, rx_unknown_path)				\
-	X(RX_REFUSED_GREETINGS, rx_refused_greetings)			\
-	X(RX_DROPPED_DATAGRAMS, rx_dropped_datagrams)			\
-	X(ADDRESS_CONFLICTS, address_conflicts)				\
-	X(ADDRESS_TAKEOVERS, address_takeovers)				\
-	X(DOORBELLS, doorbells)
-
 enum braid_host_counter {
-	__BRAID_HOST_COUNTERS = BRAID_CORE_COUNTS - 1,
-	BRAID_HOST_COUNTERS(BRAID_COUNTER_ENUM)
+	BRAID_COUNT_TX_BYTES = BRAID_CORE_COUNTS,
+	BRAID_COUNT_RX_BYTES,
+	BRAID_COUNT_RX_FETCHED_BYTES,
+	BRAID_COUNT_RX_FAILED_FETCHES,
+	BRAID_COUNT_RX_UNKNOWN_PATH,
+	BRAID_COUNT_RX_REFUSED_GREETINGS,
+	BRAID_COUNT_RX_DROPPED_DATAGRAMS,
+	BRAID_COUNT_ADDRESS_CONFLICTS,
+	BRAID_COUNT_ADDRESS_TAKEOVERS,
+	BRAID_COUNT_DOORBELLS,
 	BRAID_COUNTS
 };
 
@@ -59,6 +55,7 @@ struct braid_counters {
 struct braid_rail {
 	struct braid_node *node;
 	struct braid_port *port;
+	struct list_head link;
 	struct list_head port_link;
 	struct braid_port_state state;
 	struct in6_addr gateway;
@@ -171,6 +168,7 @@ struct braid_peer {
 /**
  * struct braid_node - see the top of this file
  * @incarnation: tells this life of the device from others with its address
+ * @rail_list: the same as @rails, in the order of their ids
  * @self: the peer that stands for this device
  * @limbo: a peer without paths, for endpoints whose real one is not known
  * @claims: who holds each address
@@ -191,6 +189,7 @@ struct braid_node {
 
 	struct mutex mutex; /* see the top of this file */
 	struct braid_rail __rcu *rails[BRAID_MAX_RAILS];
+	struct list_head rail_list;
 	struct braid_rail loop;
 	struct braid_description description;
 	struct list_head peers;
@@ -279,10 +278,6 @@ static inline struct braid_rail *braid_node_rail(struct braid_node *node,
 					 lockdep_is_held(&node->mutex));
 }
 
-#define braid_for_each_rail(rail, node)					\
-	for (rail = braid_rail_from(node, 0); rail;			\
-	     rail = braid_rail_from(node, (rail)->id + 1))
-
 /* Objects that are alive, which must be none when the module goes. */
 extern atomic_t braid_objects;
 
@@ -296,11 +291,8 @@ void braid_node_kick(struct braid_node *node);
 void braid_node_changed(struct braid_node *node);
 void braid_node_announce(struct braid_node *node);
 void braid_node_refresh(struct braid_node *node);
-void braid_node_read_counters(struct braid_node *node, u64 *counts);
-extern const char *const braid_counter_names[BRAID_COUNTS];
 
 /* rail.c */
-struct braid_rail *braid_rail_from(struct braid_node *node, unsigned int id);
 int braid_rail_add(struct braid_node *node, struct net *net, const char *name,
 		   const struct in6_addr *gateway, struct netlink_ext_ack *extack);
 int braid_rail_del(struct braid_node *node, const char *name,

@@ -222,7 +222,7 @@ void braid_peer_update_paths(struct braid_peer *peer)
 		if (!update_path(peer, path))
 			remove_path(peer, path);
 
-	braid_for_each_rail(rail, peer->node) {
+	list_for_each_entry(rail, &peer->node->rail_list, link) {
 		for (i = 0; i < peer->description.nr_rails; i++) {
 			remote = &peer->description.rails[i];
 			if (remote->address.kind == rail->port->ops->kind &&

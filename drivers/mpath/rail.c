@@ -46,15 +46,6 @@ void braid_port_changed(struct braid_port *port)
 }
 EXPORT_SYMBOL_GPL(braid_port_changed);
 
-/* The first rail whose id is at least @id. */
-struct braid_rail *braid_rail_from(struct braid_node *node, unsigned int id)
-{
-	for (; id < BRAID_MAX_RAILS; id++)
-		if (braid_node_rail(node, id))
-			return braid_node_rail(node, id);
-	return NULL;
-}
-
 static struct braid_port *open_port(struct net *net, const char *name,
 				    struct netlink_ext_ack *extack)
 {
@@ -88,23 +79,27 @@ static void put_port(struct braid_port *port)
 static int insert(struct braid_node *node, struct braid_rail *rail,
 		  struct netlink_ext_ack *extack)
 {
+	struct list_head *after = &node->rail_list;
 	struct braid_rail *other;
 
 	guard(mutex)(&node->mutex);
-	braid_for_each_rail(other, node) {
+	list_for_each_entry(other, &node->rail_list, link) {
 		if (other->port == rail->port || !strcmp(other->name, rail->name)) {
 			NL_SET_ERR_MSG_FMT(extack, "%.40s is a rail of this device already",
 					   rail->name);
 			return -EEXIST;
 		}
-		if (other->id == rail->id)
+		if (other->id == rail->id) {
 			rail->id++;
+			after = &other->link;
+		}
 	}
 	if (rail->id == BRAID_MAX_RAILS) {
 		NL_SET_ERR_MSG_FMT(extack, "a device has at most %d rails",
 				   BRAID_MAX_RAILS);
 		return -ENOSPC;
 	}
+	list_add(&rail->link, after);
 	list_add_rcu(&rail->port_link, &rail->port->rails);
 	rcu_assign_pointer(node->rails[rail->id], rail);
 	braid_node_refresh(node);
@@ -156,6 +151,7 @@ void braid_rail_remove(struct braid_rail *rail)
 	/* Unlink it, so that nothing new is sent or started on it. */
 	scoped_guard(mutex, &node->mutex) {
 		RCU_INIT_POINTER(node->rails[rail->id], NULL);
+		list_del(&rail->link);
 		list_del_rcu(&rail->port_link);
 		list_for_each_entry(peer, &node->peers, link)
 			braid_peer_update_paths(peer);
@@ -172,12 +168,12 @@ int braid_rail_del(struct braid_node *node, const char *name,
 {
 	struct braid_rail *rail;
 
-	mutex_lock(&node->mutex);
-	braid_for_each_rail(rail, node)
+	ASSERT_RTNL();
+
+	list_for_each_entry(rail, &node->rail_list, link)
 		if (!strcmp(rail->name, name))
 			break;
-	mutex_unlock(&node->mutex);
-	if (!rail) {
+	if (list_entry_is_head(rail, &node->rail_list, link)) {
 		NL_SET_ERR_MSG_FMT(extack, "%.40s is not a rail of this device", name);
 		return -ENOENT;
 	}

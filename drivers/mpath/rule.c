@@ -108,7 +108,7 @@ static void seek_at(struct braid_node *node, const struct in6_addr *ip,
 	struct braid_rail_address address;
 	struct braid_rail *rail;
 
-	braid_for_each_rail(rail, node) {
+	list_for_each_entry(rail, &node->rail_list, link) {
 		if (rail->port->ops->from_ip) {
 			rail->port->ops->from_ip(&address, ip);
 			braid_hello_seek(rail, &address, wanted);
@@ -204,6 +204,7 @@ bool braid_peer_configured(struct braid_peer *peer)
 	struct braid_peer_path *path;
 
 	list_for_each_entry(path, &peer->conn.paths, core.link)
+		/* It never returns to zero. */
 		if (data_race(path->core.acked_at) &&
 		    rules_cover(path->rail, &path->remote, false))
 			return true;

@@ -123,7 +123,7 @@ static void seek(struct braid_node *node, const struct in6_addr *wanted)
 	struct braid_peer *peer;
 	struct braid_rail *rail;
 
-	braid_for_each_rail(rail, node)
+	list_for_each_entry(rail, &node->rail_list, link)
 		braid_hello_seek(rail, NULL, wanted);
 	if (!wanted || !node->nr_rules)
 		return;

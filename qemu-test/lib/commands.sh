@@ -18,7 +18,7 @@ agent_exec() {
 
 	shift 2
 	[[ -v lab_address[$host] ]] || fail "there is no host named $host"
-	[[ ! -v lab_trace ]] || echo "+ $host: $*${input:+ <<< ${input//$'\n'/; }}" >&"$lab_trace"
+	[[ ! -v lab_trace ]] || echo "+ ${SECONDS}s $host: $*${input:+ <<< ${input//$'\n'/; }}" >&"$lab_trace"
 	exec /cache/lab/bin/agent run "${lab_address[$host]}" "$time_limit" \
 		"${lab_netns[$host]:-}" "$input" "$@"
 }

@@ -45,7 +45,7 @@ run_qemu() {
 	# Emulation does not see virtiofsd's writes, and would run the translations
 	# of a page's former contents unless the guest clears it first.
 	local command_line="console=ttyS0 loglevel=5 panic=-1 oops=panic init_on_alloc=1
-		mitigations=off no_timer_check tsc=reliable net.ifnames=0 devtmpfs.mount=0
+		mitigations=off kunit.enable=1 no_timer_check tsc=reliable net.ifnames=0 devtmpfs.mount=0
 		root=root rootfstype=virtiofs ro init=/src/qemu-test/init
 		lab_nic=eth${lab_nics[$guest]} lab_address=${lab_address[$guest]}"
 
