@@ -25,12 +25,6 @@
 #define BRAID_MAX_CQE		SZ_4M
 #define BRAID_MAX_READS		128
 
-enum braid_device_flags {
-	BRAID_DEVICE_HAS_RDMA,
-	/* The RDMA device is being taken from its users. */
-	BRAID_DEVICE_LEAVING,
-};
-
 /**
  * struct braid_device - the netdev's private part
  * @link: in braid_devices
@@ -41,7 +35,7 @@ enum braid_device_flags {
 struct braid_device {
 	struct braid_node node;
 	struct list_head link;
-	unsigned long flags;
+	int has_rdma;
 	struct xarray qps;
 	u32 next_qpn;
 	struct xarray ahs;

@@ -200,8 +200,7 @@ int braid_destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 {
 	struct braid_qp *qp = braid_qp_of(ib);
 
-	/* A program that loses its device learns of it from its completions. */
-	braid_qp_reset(qp, udata && test_bit(BRAID_DEVICE_LEAVING, &qp->device->flags));
+	braid_qp_reset(qp);
 	xa_erase(&qp->device->qps, ib->qp_num);
 	disable_work_sync(&qp->work);
 	braid_cq_settle(ib->send_cq);

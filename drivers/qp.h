@@ -100,7 +100,8 @@ int braid_modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 int braid_query_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 		   struct ib_qp_init_attr *init);
 void braid_qp_fail(struct braid_qp *qp);
-void braid_qp_reset(struct braid_qp *qp, bool flush);
+void braid_qp_reset(struct braid_qp *qp);
+void braid_qps_evict(struct braid_device *device);
 
 /* post.c */
 int braid_post_send(struct ib_qp *ib, const struct ib_send_wr *wr,

@@ -144,7 +144,7 @@ static void dealloc_driver(struct ib_device *ib)
 {
 	struct braid_rdma *rdma = container_of(ib, struct braid_rdma, ib);
 
-	clear_bit(BRAID_DEVICE_HAS_RDMA, &rdma->device->flags);
+	WRITE_ONCE(rdma->device->has_rdma, false);
 	netdev_put(rdma->device->node.netdev, &rdma->tracker);
 }
 
@@ -202,11 +202,11 @@ static int newlink(const char *name, struct net_device *netdev)
 
 	if (netdev->rtnl_link_ops != &braid_link_ops)
 		return -EINVAL;
-	if (test_and_set_bit(BRAID_DEVICE_HAS_RDMA, &device->flags))
+	if (xchg(&device->has_rdma, true))
 		return -EEXIST;
 	rdma = ib_alloc_device(braid_rdma, ib);
 	if (!rdma) {
-		clear_bit(BRAID_DEVICE_HAS_RDMA, &device->flags);
+		WRITE_ONCE(device->has_rdma, false);
 		return -ENOMEM;
 	}
 	rdma->device = device;
@@ -250,15 +250,12 @@ void braid_rdma_netdev_event(struct net_device *netdev, unsigned long event)
  */
 static int client_add(struct ib_device *ib)
 {
-	if (ib->ops.driver_id != BRAID_DRIVER_ID)
-		return -EOPNOTSUPP;
-	clear_bit(BRAID_DEVICE_LEAVING, &braid_device_of(ib)->flags);
-	return 0;
+	return ib->ops.driver_id == BRAID_DRIVER_ID ? 0 : -EOPNOTSUPP;
 }
 
 static void client_remove(struct ib_device *ib, void *data)
 {
-	set_bit(BRAID_DEVICE_LEAVING, &braid_device_of(ib)->flags);
+	braid_qps_evict(braid_device_of(ib));
 }
 
 static struct ib_client client = {

@@ -85,6 +85,22 @@ void braid_qp_fail(struct braid_qp *qp)
 	braid_qp_flush(qp);
 }
 
+/* A program that loses its device learns of it from its completions. */
+void braid_qps_evict(struct braid_device *device)
+{
+	struct braid_qp *qp;
+	unsigned long qpn;
+
+	guard(mutex)(&device->node.mutex);
+	guard(rcu)();
+	xa_for_each(&device->qps, qpn, qp) {
+		braid_qp_lock(qp);
+		if (qp->state != IB_QPS_RESET && qp->sq.entry)
+			braid_qp_fail(qp);
+		braid_qp_unlock(qp);
+	}
+}
+
 static bool stopped(struct braid_qp *qp)
 {
 	bool stopped;
@@ -95,11 +111,8 @@ static bool stopped(struct braid_qp *qp)
 	return stopped;
 }
 
-/*
- * Returns once nothing can touch the QP's memory. With @flush, its requests
- * complete in error; otherwise they vanish.
- */
-void braid_qp_reset(struct braid_qp *qp, bool flush)
+/* Returns once nothing can touch the QP's memory. Its requests vanish. */
+void braid_qp_reset(struct braid_qp *qp)
 {
 	struct braid_node *node = &qp->device->node;
 	bool connected;
@@ -107,7 +120,7 @@ void braid_qp_reset(struct braid_qp *qp, bool flush)
 	/* The mutex keeps the endpoint from being between two peers. */
 	scoped_guard(mutex, &node->mutex) {
 		braid_qp_lock(qp);
-		qp->silent = !flush;
+		qp->silent = true;
 		connected = qp->endpoint.flow.conn;
 		braid_qp_fail(qp);
 		braid_qp_unlock(qp);
@@ -131,7 +144,7 @@ void braid_qp_reset(struct braid_qp *qp, bool flush)
 	qp->responses = NULL;
 }
 
-/* A QP in INIT changes state only when told to, so it may be readied unlocked. */
+/* A QP in INIT changes state only under the node's mutex. */
 static int prepare_connection(struct braid_qp *qp, const struct ib_qp_attr *attr)
 {
 	struct in6_addr address;
@@ -168,7 +181,7 @@ static int move(struct braid_qp *qp, enum ib_qp_state from, enum ib_qp_state to,
 	int err = 0;
 
 	guard(mutex)(&qp->device->node.mutex);
-	if (qp->type == IB_QPT_RC && to == IB_QPS_RTR)
+	if (qp->type == IB_QPT_RC && to == IB_QPS_RTR && READ_ONCE(qp->state) == from)
 		err = prepare_connection(qp, attr);
 	if (err)
 		return err;
@@ -208,7 +221,7 @@ int braid_modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 		return -EINVAL;
 	if (to != IB_QPS_RESET)
 		return move(qp, from, to, attr, mask);
-	braid_qp_reset(qp, false);
+	braid_qp_reset(qp);
 	return 0;
 }
 

@@ -112,7 +112,7 @@ after_case() {
 guests A B
 wire A B 4
 boot
-each "A B" shape 10mbit
+each "A B" shape 4mbit
 braid_pair A B
 
 turn=0

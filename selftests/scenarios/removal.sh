@@ -22,12 +22,12 @@ both_killed() {
 	connects A B
 }
 
-# loses_server COMMAND...: which must not wait for the server's process
+# loses_server PATTERN COMMAND...: which must not wait for the server's process
 loses_server() {
 	start_traffic A B stream -t 17
 	carries A
-	"$@"
-	traffic_fails 'transport retry counter exceeded'
+	"${@:2}"
+	traffic_fails "$1"
 	stop traffic-server KILL || true
 }
 
@@ -46,8 +46,9 @@ loses_device() {
 	all_rails_work A B
 }
 
+# ib_core may take a dead process's MR before its QP.
 responder_killed() {
-	loses_server signal traffic-server KILL
+	loses_server 'transport retry counter exceeded|remote access error' signal traffic-server KILL
 	await 30 user_objects_gone B
 }
 
@@ -59,7 +60,7 @@ delete_in_use() {
 }
 
 responder_unloaded() {
-	loses_server on B rmmod rdma_braid
+	loses_server 'transport retry counter exceeded' on B rmmod rdma_braid
 	has_devices B
 	braid B 2
 	all_rails_work A B
@@ -88,7 +89,7 @@ nic_removed() {
 	rail_is A eth1 '.state == "down" and .reason == "absent"'
 	carries A eth0
 	put A $driver/bind "$nic"
-	shape A 20mbit 0ms eth1
+	shape A 3mbit 0ms eth1
 	batch A ip "address add 10.1.1.1/24 dev eth1" "link set eth1 up"
 	each "A B" carries
 	end_traffic
@@ -124,7 +125,7 @@ after_case() {
 guests A B
 wire A B 2
 boot --kernel debug
-each "A B" shape 20mbit
+each "A B" shape 3mbit
 braid_pair A B
 
 check "both processes are killed, and leave nothing" both_killed
