@@ -28,6 +28,7 @@ static inline bool braid_uses(enum braid_mechanism mechanism)
 
 #define __printf(string, first)	__attribute__((format(printf, string, first)))
 
+#define BIT_ULL(n)	(1ULL << (n))
 #define SZ_1M		0x100000
 #define U8_MAX		0xff
 #define U16_MAX		0xffff

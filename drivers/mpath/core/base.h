@@ -22,6 +22,7 @@ enum braid_mechanism {
 
 #ifdef __KERNEL__
 #include <linux/bitops.h>
+#include <linux/bits.h>
 #include <linux/container_of.h>
 #include <linux/limits.h>
 #include <linux/list.h>

@@ -99,6 +99,8 @@ u64 braid_conn_run(struct braid_conn *conn)
 	list_for_each_entry(path, &conn->paths, link) {
 		timeout = braid_path_run(path);
 		deadline = min(deadline, timeout);
+		timeout = braid_window_run(path);
+		deadline = min(deadline, timeout);
 	}
 	timeout = braid_datagram_expire(conn);
 	if (!list_empty(&conn->resumable))

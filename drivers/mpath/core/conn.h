@@ -160,6 +160,7 @@ void braid_buf_release(struct braid_conn *conn, struct braid_buf *buf,
 /* transmit.c */
 u64 braid_transmit(struct braid_conn *conn);
 void braid_transmit_probe(struct braid_path *path, u32 size, u8 vpath);
+void braid_transmit_scout(struct braid_path *path, u8 vpath, bool sounding);
 
 /* datagram.c */
 struct braid_builder;

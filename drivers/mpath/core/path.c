@@ -19,6 +19,9 @@
 #define QUICK_ATTEMPTS		4
 #define UNASKED_ATTEMPTS	10
 
+/* Routes that a stale path tries in each round of probes. */
+#define SCOUTS			8
+
 /* Large packets lost in a row that make a black hole likelier than chance. */
 #define MAX_DOUBTS		6
 
@@ -152,31 +155,31 @@ static void probe_sizes(struct braid_path *path, u32 above)
 	unsigned int i;
 
 	/* Largest first, so that its ACK comes first. */
-	braid_transmit_probe(path, path->limit, braid_spray_known(path));
+	braid_transmit_probe(path, path->limit, path->spray.leader);
 	for (i = 0; i < ARRAY_SIZE(smaller_sizes); i++)
 		if (smaller_sizes[i] < path->limit && smaller_sizes[i] > above)
 			braid_transmit_probe(path, smaller_sizes[i],
-					     braid_spray_known(path));
+					     path->spray.leader);
 }
 
 static void probe(struct braid_path *path)
 {
-	unsigned int i, scouts = path->health == BRAID_STALE ? 4 : 1;
+	unsigned int i, scouts = path->health == BRAID_STALE ? SCOUTS : 1;
 
 	if (path->health == BRAID_UP) {
 		if (path->mtu < path->limit)
 			probe_sizes(path, path->mtu);
-		braid_transmit_probe(path, path->mtu, braid_spray_known(path));
+		braid_transmit_probe(path, path->mtu, path->spray.leader);
 		return;
 	}
 	if (path->answered)
 		probe_sizes(path, 0);
 	else if (!path->attempts || path->health == BRAID_STALE)
 		braid_transmit_probe(path, path->mtu ?: path->limit,
-				     braid_spray_known(path));
+				     path->spray.leader);
 
 	/* Small probes cost little, so they can try routes at random. */
-	if (path->attempts)
+	if (path->attempts || path->health == BRAID_STALE)
 		for (i = 0; i < scouts; i++)
 			braid_transmit_probe(path, 0, braid_spray_any(path));
 }

@@ -9,8 +9,7 @@
 
 #define BRAID_BURST_PACKETS	64
 #define BRAID_SEEN_WORDS	32
-#define BRAID_SPRAY_TOKENS	32
-#define BRAID_SPRAY_RECENT	16
+#define BRAID_STRANDS		16
 
 struct braid_conn;
 struct braid_source;
@@ -35,6 +34,8 @@ struct braid_span {
  * @flight: what was in flight when it left, itself included
  * @probe: says nothing about congestion, and takes no room in the window
  * @loaded: enough was in flight for its delay to reflect on the window
+ * @sounding: a probe that measures the queue in a pause
+ * @arrived: some of it has
  */
 struct braid_burst {
 	struct list_head link;
@@ -50,49 +51,93 @@ struct braid_burst {
 	u16 segment;
 	u8 packets;
 	u8 vpath;
+	u8 strand;
 	bool probe;
 	bool loaded;
-	bool spoiled;
+	bool sounding;
+	bool arrived;
 	u16 nr_spans;
 	struct braid_span spans[];
 };
 
-/* The congestion window; see congestion.c. Sizes are bytes. */
+/**
+ * struct braid_window - the congestion window; see congestion.c
+ * @size: in bytes
+ * @round_bytes: acknowledged in this round trip
+ * @recent_acked: the same over the last few, as is @recent_lost
+ * @boost: what a round trip may add, going by how far the queue is below target
+ * @cut: what the last loss took off, which was of the burst numbered @cut_for
+ * @round_rtt: the least of this round trip
+ * @base_rtt: the least ever
+ * @queue: the rounds' delay beyond that, smoothed
+ * @sounded_rtt: the least in a pause that is yet to be judged
+ * @left: the queue that the last pause left
+ * @foreign: the queue of senders that do not yield, or 0 without any
+ * @full_at: when the window last held data back
+ * @send_at: no data leaves before then
+ * @excuses: packets that may be lost before it counts as congestion
+ * @suspicions: pauses in a row that left a queue
+ * @doubts: pauses to come before @base_rtt is trusted
+ * @roomy: it was delay that last shrank it, so buffers hold what we aim for
+ */
 struct braid_window {
 	u32 size;
-	u32 carry;
-	u32 saved;
 	u32 peak_flight;
-	u32 round_acked;
-	u32 round_lost;
+	u32 round_bytes;
+	u32 recent_acked;
+	u32 recent_lost;
+	u32 boost;
+	u32 cut;
+	u32 cut_for;
+	u32 epoch;
 	u64 round_start;
 	u64 round_rtt;
 	u64 base_rtt;
+	u64 queue;
 	u64 peak_queue;
+	u64 sounded_rtt;
+	u64 left;
+	u64 foreign;
+	u64 grown_at;
 	u64 cut_at;
 	u64 full_at;
 	u64 send_at;
-	u32 epoch;
+	u64 sound_at;
+	u64 pause_end;
 	u16 calm_rounds;
-	u8 high_rounds;
+	u8 excuses;
+	u8 suspicions;
+	u8 doubts;
 	bool starting;
-	bool competing;
+	bool roomy;
 };
 
-/* Virtual paths that have delivered of late, repeats included. */
-struct braid_recent {
-	u8 vpaths[BRAID_SPRAY_RECENT];
-	u8 next;
-};
-
-/* The choice of virtual path; see spray.c. */
+/**
+ * struct braid_spray - the choice of virtual path; see spray.c
+ * @scout_packets: the path's count of packets when the last scout left
+ * @flight: the bytes in flight on each strand
+ * @vpaths: the virtual path of each
+ * @acks: that of bare ACKs
+ * @echoed: the one that the peer heard last, another since @challenged_at
+ * @leader: that of the newest burst to arrive
+ * @clean: that of the last one to arrive whole
+ * @boredom: rises as scouts arrive, and makes them rarer
+ * @stream_acks: bare ACKs to come that count as those of a stream
+ */
 struct braid_spray {
-	u64 explore_at;
-	u8 tokens[BRAID_SPRAY_TOKENS];
-	u8 top;
-	u8 nr_tokens;
-	struct braid_recent data;
-	struct braid_recent acks;
+	u64 moved_at;
+	u64 uneven_until;
+	u64 challenged_at;
+	u64 scout_at;
+	u32 scout_packets;
+	u32 flight[BRAID_STRANDS];
+	u8 vpaths[BRAID_STRANDS];
+	u8 acks;
+	u8 echoed;
+	u8 leader;
+	u8 clean;
+	u8 boredom;
+	u8 stream_acks;
 };
 
 /* What has arrived of the 64 packets around @number. */
@@ -132,7 +177,7 @@ enum braid_health {
  * @reorder: how much longer than that a packet may take
  * @flight: what was in flight while @srtt was measured, smoothed alike
  * @unreported: words of @seen that the next ACK covers, a bit each
- * @echo: the virtual path of the last packet that arrived
+ * @echo: the virtual path of the last packet that brought news
  */
 struct braid_path {
 	struct list_head link;
@@ -205,7 +250,7 @@ u64 braid_meter_rate(const struct braid_meter *meter, u64 now);
 
 /* recovery.c */
 void braid_recovery_sent(struct braid_path *path, struct braid_burst *burst);
-void braid_recovery_ack(struct braid_path *path, const struct braid_ack *ack);
+bool braid_recovery_ack(struct braid_path *path, const struct braid_ack *ack);
 void braid_recovery_run(struct braid_path *path);
 void braid_recovery_abandon(struct braid_path *path);
 void braid_recovery_resent(struct braid_burst *burst);
@@ -217,20 +262,23 @@ void braid_window_acked(struct braid_path *path, const struct braid_burst *burst
 			u32 bytes, u32 marked, u64 rtt);
 void braid_window_lost(struct braid_path *path, const struct braid_burst *burst,
 		       u32 bytes);
+void braid_window_late(struct braid_path *path, const struct braid_burst *burst);
 bool braid_window_loaded(struct braid_path *path);
 void braid_window_sent(struct braid_path *path, u32 bytes);
+u64 braid_window_run(struct braid_path *path);
 u32 braid_window_room(struct braid_path *path, u64 backlog);
 
 /* spray.c */
 void braid_spray_init(struct braid_path *path);
 bool braid_spray_explores(struct braid_path *path);
 u8 braid_spray_any(struct braid_path *path);
-u8 braid_spray_known(struct braid_path *path);
-u8 braid_spray_data(struct braid_path *path);
+u8 braid_spray_strand(const struct braid_path *path);
+u8 braid_spray_data(struct braid_path *path, u8 strand);
 u8 braid_spray_ack(struct braid_path *path);
-void braid_spray_delivered(struct braid_path *path,
-			   const struct braid_burst *burst);
-void braid_spray_lost(struct braid_path *path, u8 vpath);
+void braid_spray_arrived(struct braid_path *path, const struct braid_burst *burst);
+void braid_spray_lost(struct braid_path *path, const struct braid_burst *burst);
+void braid_spray_swallowed(struct braid_path *path);
+void braid_spray_scouted(struct braid_path *path);
 void braid_spray_echoed(struct braid_path *path, u8 vpath);
 
 #endif

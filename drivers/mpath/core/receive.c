@@ -77,8 +77,15 @@ static struct braid_seen *seen_word(struct braid_path *path, u32 number)
 	return word;
 }
 
+/* Without this, a word whose reports were all lost would pass for lost data. */
+static void report_again(struct braid_path *path, u32 number)
+{
+	if (path->seen[number / 64 % BRAID_SEEN_WORDS].number / 64 == number / 64)
+		seen_word(path, number);
+}
+
 static void receive_probe(struct braid_path *path, struct braid_buf *buf,
-			  const struct braid_control *probe)
+			  const struct braid_control *probe, bool small)
 {
 	struct braid_conn *conn = path->conn;
 	u64 pause = BRAID_MS(min_t(u32, probe->value, BRAID_MAX_PAUSE_MS));
@@ -86,15 +93,19 @@ static void receive_probe(struct braid_path *path, struct braid_buf *buf,
 	conn->paused_until = max(conn->paused_until, conn->now + pause);
 	braid_host_probed(path, buf, probe->sequence);
 
-	/* A small probe means that the peer misses our ACKs or we its data. */
+	/* An urgent scout means that the peer misses our ACKs or we its data. */
 	path->probe_heard |= probe->code;
+	if (probe->code)
+		report_again(path, path->latest - 64);
+	else if (small)
+		braid_spray_scouted(path);
 	if (path->health == BRAID_DOWN && conn->now - path->heard_at > BRAID_MS(100))
 		path->probe_at = conn->now;
 }
 
 /* Returns whether the packet may be acknowledged. */
 static bool receive_frames(struct braid_path *path, struct braid_buf *buf,
-			   u32 at, u32 end)
+			   u32 at, u32 end, u8 vpath)
 {
 	struct braid_conn *conn = path->conn;
 	struct braid_frame frame;
@@ -111,10 +122,12 @@ static bool receive_frames(struct braid_path *path, struct braid_buf *buf,
 		case BRAID_FRAME_PAD:
 			break;
 		case BRAID_FRAME_ACK:
-			braid_recovery_ack(path, &frame.ack);
+			/* An ACK that others have overtaken earns its route no echo. */
+			if (braid_recovery_ack(path, &frame.ack))
+				path->echo = vpath;
 			break;
 		case BRAID_FRAME_PROBE:
-			receive_probe(path, buf, &frame.control);
+			receive_probe(path, buf, &frame.control, at + size == end);
 			break;
 		case BRAID_FRAME_DATAGRAM:
 			conn->active_until = conn->now + BRAID_ACTIVE_TIME;
@@ -141,6 +154,7 @@ static void receive_packet(struct braid_path *path,
 	struct braid_seen *word = NULL;
 
 	if (header->class & BRAID_NUMBERED) {
+		path->echo = header->vpath;
 		word = seen_word(path, number);
 		if (word->seen & bit) {
 			braid_host_count(path->conn,
@@ -148,8 +162,8 @@ static void receive_packet(struct braid_path *path,
 			return;
 		}
 	}
-	if (!receive_frames(path, arrival->buf, arrival->at + sizeof(*header), end) ||
-	    !word)
+	if (!receive_frames(path, arrival->buf, arrival->at + sizeof(*header), end,
+			    header->vpath) || !word)
 		return;
 	word->seen |= bit;
 	if (arrival->marked)
@@ -199,7 +213,6 @@ bool braid_conn_receive(struct braid_conn *conn, struct braid_arrival *arrival,
 		} else if (header.src_rail != path->remote_rail) {
 			break;
 		}
-		path->echo = header.vpath;
 		receive_packet(path, &header, arrival, end);
 	}
 

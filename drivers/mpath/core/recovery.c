@@ -57,6 +57,7 @@ void braid_recovery_sent(struct braid_path *path, struct braid_burst *burst)
 	if (!path->in_flight)
 		path->waiting_since = now;
 	path->in_flight += burst->length;
+	path->spray.flight[burst->strand] += burst->length;
 	burst->loaded = braid_window_loaded(path);
 	path->tx_packets += burst->packets;
 	path->sent_at = now;
@@ -82,13 +83,19 @@ static void resend(struct braid_conn *conn, struct braid_burst *burst,
 		list_add_tail(&burst->resend_link, &conn->resends);
 }
 
+static void land(struct braid_path *path, const struct braid_burst *burst, u32 bytes)
+{
+	path->in_flight -= bytes;
+	path->spray.flight[burst->strand] -= bytes;
+}
+
 /* Returns the bytes that this takes out of flight. */
 static u32 give_up(struct braid_path *path, struct braid_burst *burst)
 {
 	u32 bytes = burst->probe ? 0 : bytes_of(burst, burst->open);
 
 	if (bytes) {
-		path->in_flight -= bytes;
+		land(path, burst, bytes);
 		path->lost_packets += hweight64(burst->open);
 		braid_host_count(path->conn, BRAID_COUNT_TX_LOST_PACKETS,
 				 hweight64(burst->open));
@@ -100,16 +107,28 @@ static u32 give_up(struct braid_path *path, struct braid_burst *burst)
 	return bytes;
 }
 
+/* A peer that is not ready for a QP may refuse its frames, which is no congestion. */
+static bool maybe_refused(const struct braid_burst *burst)
+{
+	const struct braid_span *span;
+
+	for (span = burst->spans; span < burst->spans + burst->nr_spans; span++)
+		if (span->source && burst->open & 1ULL << span->packet &&
+		    braid_source_is_requests(span->source) &&
+		    span->source->flow->requester.not_ready)
+			return true;
+	return false;
+}
+
 static void lose(struct braid_path *path, struct braid_burst *burst)
 {
 	u64 large = burst->open;
-	bool whole = hweight64(burst->open) == burst->packets;
+	bool refused = maybe_refused(burst);
 	u32 bytes = give_up(path, burst);
 
-	if (!bytes)
+	if (!bytes || refused)
 		return;
-	if (whole)
-		braid_spray_lost(path, burst->vpath);
+	braid_spray_lost(path, burst);
 	braid_window_lost(path, burst, bytes);
 	if (last_size(burst) <= BRAID_MIN_PACKET)
 		large &= ~last_bit(burst);
@@ -172,6 +191,7 @@ static void note_order(struct braid_path *path, const struct braid_burst *burst,
 		braid_host_count(conn, BRAID_COUNT_TX_LATE_PACKETS,
 				 hweight64(late));
 		path->lost_packets -= hweight64(late);
+		braid_window_late(path, burst);
 		path->reorder = min(path->reorder + path->srtt / 4, path->srtt);
 	}
 }
@@ -183,19 +203,23 @@ static void acknowledge(struct braid_path *path, struct braid_burst *burst,
 	u64 rtt = max(conn->now - burst->sent_at, 1ULL);
 	u64 timely = packets & burst->open;
 
+	if (!burst->arrived)
+		braid_spray_arrived(path, burst);
+	burst->arrived = true;
 	note_order(path, burst, rtt, packets & burst->lost);
 	burst->open &= ~packets;
 	burst->lost &= ~packets;
 	burst->resend &= ~packets;
-	burst->spoiled |= marked;
 	settle_spans(burst, packets);
 
 	if (!burst->probe) {
-		path->in_flight -= bytes_of(burst, timely);
+		land(path, burst, bytes_of(burst, timely));
 		braid_meter_add(&path->tx, bytes_of(burst, packets), conn->now);
 	}
-	if (fresh)
-		sample_rtt(path, rtt, burst->flight);
+	/* Beside data, a scout is no measure of how long data takes. */
+	if (fresh && !(burst->probe && path->health == BRAID_UP &&
+		       (path->in_flight || burst->sounding)))
+		sample_rtt(path, rtt, burst->flight - bytes_of(burst, burst->open));
 	path->acked_at = conn->now;
 	path->resent_early = false;
 	braid_path_proved(path, burst, packets & ~last_bit(burst) ?
@@ -211,8 +235,8 @@ static void acknowledge(struct braid_path *path, struct braid_burst *burst,
 				   bytes_of(burst, marked), fresh ? rtt : 0);
 	if (burst->open || burst->lost)
 		return;
-	if (timely)
-		braid_spray_delivered(path, burst);
+	if (timely && !burst->probe)
+		path->spray.clean = burst->vpath;
 	braid_datagram_settle(conn, &burst->datagrams, false);
 	list_del_init(&burst->resend_link);
 	retire(burst);
@@ -224,9 +248,11 @@ static u64 align(u64 bits, s32 shift)
 	return shift >= 0 ? bits >> shift : bits << -shift;
 }
 
-void braid_recovery_ack(struct braid_path *path, const struct braid_ack *ack)
+/* Returns whether @ack was news. */
+bool braid_recovery_ack(struct braid_path *path, const struct braid_ack *ack)
 {
 	struct braid_burst *burst, *next;
+	bool news = false;
 	u32 index;
 	u64 packets;
 	s32 shift;
@@ -246,17 +272,22 @@ void braid_recovery_ack(struct braid_path *path, const struct braid_ack *ack)
 			    ack->flags & BRAID_ACK_FRESH && index < 64 &&
 			    packets & 1ULL << index);
 		path->loss_at = path->conn->now;
+		news = true;
 	}
+	return news;
 }
 
-/* Whether a packet that left after the first open one of @burst has arrived. */
+/* Whether a packet of @burst has arrived that left after all its open ones. */
+static bool has_gap(const struct braid_burst *burst)
+{
+	return (~(burst->open | burst->lost) &
+		(last_bit(burst) | (last_bit(burst) - 1))) > burst->open;
+}
+
 static bool overtaken(const struct braid_path *path,
 		      const struct braid_burst *burst)
 {
-	u64 arrived = ~(burst->open | burst->lost) &
-		      (last_bit(burst) | (last_bit(burst) - 1));
-
-	if (path->newest_acked > burst->sent_at || arrived > burst->open)
+	if (path->newest_acked > burst->sent_at || has_gap(burst))
 		return true;
 	return path->health == BRAID_STALE &&
 	       path->conn->newest_acked > burst->sent_at + path->srtt;
@@ -287,7 +318,7 @@ static u64 resend_early(struct braid_path *path, struct braid_burst *burst)
 /* Sets @path->loss_at to when to call again, if no ACK comes first. */
 void braid_recovery_run(struct braid_path *path)
 {
-	u64 now = path->conn->now, allowed, age;
+	u64 now = path->conn->now, patience = 0, allowed, age, due;
 	struct braid_burst *burst, *next;
 
 	if (now < path->loss_at && path->health == BRAID_UP)
@@ -295,22 +326,29 @@ void braid_recovery_run(struct braid_path *path)
 
 	allowed = max(path->newest_rtt, path->srtt) +
 		  max(path->reorder, path->srtt / 4);
+	/* Where routes differ, a packet on another says little about this one. */
+	if (now < path->spray.uneven_until)
+		patience = path->srtt + 2 * path->rttvar;
 	path->loss_at = BRAID_NEVER;
 	list_for_each_entry_safe(burst, next, &path->bursts, link) {
 		age = now - burst->sent_at;
 		if (burst->probe || !burst->open) {
 			/* A late ACK still tells us about the path. */
-			if (age > (burst->probe && path->health != BRAID_UP ?
-				   MAX_RTT : 4 * allowed))
-				retire(burst);
+			if (age <= (burst->probe && path->health != BRAID_UP ?
+				    MAX_RTT : 4 * (allowed + patience)))
+				continue;
+			if (burst->probe)
+				braid_spray_swallowed(path);
+			retire(burst);
 			continue;
 		}
 		if (!overtaken(path, burst)) {
 			path->loss_at = resend_early(path, burst);
 			break;
 		}
-		if (age < allowed) {
-			path->loss_at = burst->sent_at + allowed;
+		due = burst->sent_at + allowed + (has_gap(burst) ? 0 : patience);
+		if (now < due) {
+			path->loss_at = due;
 			break;
 		}
 		lose(path, burst);

@@ -17,7 +17,7 @@
 #define NO_MEMORY_DELAY	BRAID_MS(1)
 
 /* How many routes an ACK takes when the peer doubts that any works. */
-#define SCOUT_ANSWERS	4
+#define SCOUT_ANSWERS	6
 
 static u32 ack_room(const struct braid_path *path)
 {
@@ -138,14 +138,8 @@ static bool send_data(struct braid_path *path, u32 size, u64 backlog,
 	u32 extra = ack_room(path) + CONTROL_ROOM;
 	struct braid_conn *conn = path->conn;
 	struct braid_builder builder;
-	u8 vpath;
+	u8 strand = braid_spray_strand(path);
 
-	if (!datagrams && braid_spray_explores(path)) {
-		vpath = braid_spray_any(path);
-		size = path->mtu;
-	} else {
-		vpath = braid_spray_data(path);
-	}
 	size = min(size, with_headers(backlog + extra, path->mtu));
 	if (datagrams) {
 		/* A datagram is never split between bursts. */
@@ -156,9 +150,10 @@ static bool send_data(struct braid_path *path, u32 size, u64 backlog,
 	if (!braid_builder_start(&builder, path, BRAID_NUMBERED |
 				 (datagrams ? BRAID_CLASS_UNRELIABLE :
 					      BRAID_CLASS_RELIABLE),
-				 vpath, size, path->mtu))
+				 braid_spray_data(path, strand), size, path->mtu))
 		return false;
 
+	builder.burst->strand = strand;
 	braid_builder_acks(&builder);
 	if (datagrams) {
 		braid_datagram_build(&builder);
@@ -167,6 +162,8 @@ static bool send_data(struct braid_path *path, u32 size, u64 backlog,
 		build_flows(&builder);
 	}
 	braid_window_sent(path, braid_builder_send(&builder));
+	if (braid_spray_explores(path))
+		braid_transmit_scout(path, braid_spray_any(path), false);
 	return true;
 }
 
@@ -220,7 +217,7 @@ static u64 send_control(struct braid_conn *conn)
 	}
 	if (!path || !path->limit)
 		return BRAID_NEVER;
-	if (!send_bare(path, asks ? braid_spray_known(path) : braid_spray_ack(path),
+	if (!send_bare(path, asks ? path->spray.leader : braid_spray_ack(path),
 		       true, asks))
 		return conn->now + NO_MEMORY_DELAY;
 	return list_empty(&conn->owing) && !conn->farewells_owed ?
@@ -235,7 +232,8 @@ static void send_acks(struct braid_path *path)
 		send_bare(path, braid_spray_ack(path), false, false);
 	for (i = 1; path->probe_heard && i < SCOUT_ANSWERS; i++) {
 		path->ack_owed = true;
-		send_bare(path, braid_spray_any(path), false, false);
+		send_bare(path, i == 1 ? path->spray.echoed : braid_spray_any(path),
+			  false, false);
 	}
 	path->probe_heard = false;
 }
@@ -278,13 +276,13 @@ u64 braid_transmit(struct braid_conn *conn)
 	return min(deadline, control);
 }
 
-/* With a @size of 0 the probe is a scout, and as small as can be. */
-void braid_transmit_probe(struct braid_path *path, u32 size, u8 vpath)
+static void send_probe(struct braid_path *path, u32 size, u8 vpath, bool urgent,
+		       bool sounding)
 {
 	struct braid_conn *conn = path->conn;
 	struct braid_control probe = {
 		.type = BRAID_FRAME_PROBE,
-		.code = !size,
+		.code = urgent,
 		.sequence = conn->description,
 	};
 	struct braid_builder builder;
@@ -299,7 +297,19 @@ void braid_transmit_probe(struct braid_path *path, u32 size, u8 vpath)
 		return;
 	/* One that should get through is missed like data if it does not. */
 	builder.burst->probe = path->health != BRAID_UP || size != path->mtu;
+	builder.burst->sounding = sounding;
 	braid_builder_control(&builder, &probe);
 	braid_builder_pad(&builder);
 	braid_builder_send(&builder);
+}
+
+/* With a @size of 0 the probe is an urgent scout, and as small as can be. */
+void braid_transmit_probe(struct braid_path *path, u32 size, u8 vpath)
+{
+	send_probe(path, size, vpath, !size, false);
+}
+
+void braid_transmit_scout(struct braid_path *path, u8 vpath, bool sounding)
+{
+	send_probe(path, 0, vpath, false, sounding);
 }

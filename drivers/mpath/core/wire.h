@@ -38,7 +38,7 @@ enum braid_class {
  * @token: the random value that @dst gave @src
  * @number: counts the packets of one path in one direction
  * @vpath: the virtual path that this packet takes
- * @echo: @vpath of the last packet that @src got on this path
+ * @echo: @vpath of the last packet that brought @src news on this path
  */
 struct braid_header {
 	u8 version;
