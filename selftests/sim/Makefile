@@ -13,6 +13,7 @@ out := $(abspath $(O))/sim$(if $(SANITIZE),-sanitized)
 quiet := $(if $(V),,@)
 flags := -std=gnu11 -D_GNU_SOURCE -I$(here) -fno-strict-aliasing -Wall -Wextra \
 	-Wshadow -Wmissing-prototypes -Wno-unused-parameter -Wno-sign-compare \
+	-Wno-missing-field-initializers \
 	$(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 
 sources := $(wildcard $(here)/*.c $(top)/selftests/kunit/model/*.c \
@@ -20,7 +21,7 @@ sources := $(wildcard $(here)/*.c $(top)/selftests/kunit/model/*.c \
 objects := $(patsubst $(top)/%.c,$(out)/%.o,$(sources))
 
 $(out)/sim: $(objects)
-	$(quiet)$(CC) $(flags) $(CFLAGS) $(LDFLAGS) -o $@ $^
+	$(quiet)$(CC) $(flags) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lm
 
 $(out)/%.o: $(top)/%.c $(here)/Makefile
 	@mkdir -p $(@D)

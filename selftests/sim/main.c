@@ -19,6 +19,8 @@ static int explain(void)
 
 	fputs("usage: sim [OPTION]... faults FIRST COUNT   random fault schedules\n"
 	      "       sim [OPTION]... rails [SEED]         goodput and failover\n"
+	      "       sim [OPTION]... paper [NAME]         MP-RDMA's experiments\n"
+	      "       sim ablations [NAME]                 the same, less each mechanism\n"
 	      "options:", stderr);
 	for (i = 0; i < ARRAY_SIZE(switches); i++)
 		fprintf(stderr, " %s", switches[i]);
@@ -54,6 +56,10 @@ int main(int argc, char **argv)
 	setlinebuf(stdout);
 	for (argc--, argv++; argc && turn_off(*argv); argc--)
 		argv++;
+	if (argc && argc <= 2 && !strcmp(*argv, "paper"))
+		return !sim_paper(argv[1]);
+	if (argc && argc <= 2 && !strcmp(*argv, "ablations"))
+		return !sim_ablations(argv[1]);
 	if (argc < 1 || (argc > 1 && !parse(argv[1], &seed)))
 		return explain();
 	if (!strcmp(*argv, "faults") && argc == 3 && parse(argv[2], &count) && count)

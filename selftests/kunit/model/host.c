@@ -193,7 +193,8 @@ void sim_host_receive(struct sim_host *host, struct sim_packet *packet)
 	}
 	list_add_tail(&packet->link, &host->backlog);
 	if (!host->poll.slot)
-		sim_at(&host->poll, sim.now + host->batch);
+		sim_at(&host->poll, sim.now + host->batch +
+				    (host->jitter ? sim_below(host->jitter) : 0));
 }
 
 /* Gives each run of @rails ports of the network a host. */

@@ -15,6 +15,7 @@
  * @lends: new paths carry references
  * @crossed: new peers get a path for every pair of rails, not just like ones
  * @batch: how long packets wait for others, which offload then joins them with
+ * @jitter: up to how much longer, at random
  * @frozen_until: it neither receives nor runs the core before then
  * @budget: for held frames, of which @charged is in use
  * @forgetful: it has lost a path, and so what had arrived on it
@@ -28,6 +29,7 @@ struct sim_host {
 	u32 limit;
 	u32 burst_limit;
 	u32 batch;
+	u32 jitter;
 	u64 frozen_until;
 	u32 budget;
 	u32 charged;

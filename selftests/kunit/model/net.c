@@ -77,7 +77,7 @@ static bool marks(const struct sim_medium *medium, u64 queued)
 
 static void propagate(struct sim_link *link, struct sim_packet *packet)
 {
-	u64 at = link->busy_until + link->medium.delay;
+	u64 at = max(link->busy_until, sim.now) + link->medium.delay;
 
 	if (sim_chance(link->faults.reorder))
 		at += sim_below(link->faults.jitter);
@@ -87,8 +87,11 @@ static void propagate(struct sim_link *link, struct sim_packet *packet)
 
 static void enter(struct sim_link *link, struct sim_packet *packet)
 {
-	u64 start = max(link->busy_until, sim.now);
-	u64 queued = div_u64((start - sim.now) * link->medium.rate, 8000);
+	u64 byte_time = 8000 * (link->medium.slowdown ?: 1);
+	u64 credit = div_u64(link->medium.bucket * byte_time, link->medium.rate);
+	u64 start = max(link->busy_until, sim.now - credit);
+	u64 queued = div_u64((max(start, sim.now) - sim.now) * link->medium.rate,
+			     byte_time);
 	u32 size = packet->length + SIM_OVERHEAD;
 	struct sim_packet *twin;
 
@@ -103,9 +106,9 @@ static void enter(struct sim_link *link, struct sim_packet *packet)
 		return;
 	}
 	packet->marked |= marks(&link->medium, queued);
-	link->busy_until = start + div_u64_rem(size * 8000ULL + link->carry,
+	link->busy_until = start + div_u64_rem(size * byte_time + link->carry,
 					       link->medium.rate, &link->carry);
-	link->bytes += size;
+	link->packets++;
 	if (sim_chance(link->faults.duplicate)) {
 		twin = sim_packet_alloc(packet->length);
 		memcpy(twin, packet, sizeof(*packet) + packet->length);
@@ -122,6 +125,8 @@ static void arrive(struct sim_event *event)
 		sim_free(packet);
 	else if (packet->next)
 		enter(route(packet->next, packet), packet);
+	else if (packet->deliver)
+		packet->deliver(packet);
 	else
 		sim_host_receive(sim_net.ports[packet->to].host, packet);
 }

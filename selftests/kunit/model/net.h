@@ -26,7 +26,9 @@ struct sim_faults {
 /**
  * struct sim_medium - what a link is made of
  * @rate: in Mb/s
+ * @slowdown: unless 0, divides @rate
  * @queue: in bytes
+ * @bucket: bytes that pass at once after a lull, as in a token bucket
  * @mark_from: the queue at which RED starts to mark
  * @mark_all: the queue at which it marks every packet, or 0 without ECN
  */
@@ -34,6 +36,8 @@ struct sim_medium {
 	u32 rate;
 	u32 delay;
 	u32 queue;
+	u32 bucket;
+	u32 slowdown;
 	u32 mark_from;
 	u32 mark_all;
 };
@@ -45,7 +49,7 @@ struct sim_link {
 	struct sim_switch *next;
 	u64 busy_until;
 	u32 carry;
-	u64 bytes;
+	u64 packets;
 	u64 overflows;
 };
 
@@ -67,12 +71,16 @@ struct sim_port {
 	u8 rail;
 };
 
-/* A buffer of the core's, and on a link a single packet. */
+/*
+ * A buffer of the core's, and on a link a single packet. One of another protocol
+ * ends at @deliver instead of a host.
+ */
 struct sim_packet {
 	struct braid_buf buf;
 	struct sim_event event;
 	struct list_head link;
 	struct sim_switch *next;
+	void (*deliver)(struct sim_packet *packet);
 	u32 from;
 	u32 to;
 	u32 length;
