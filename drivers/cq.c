@@ -44,11 +44,12 @@ int braid_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
 
 	if (attr->flags)
 		return -EOPNOTSUPP;
-	if (!attr->cqe || attr->cqe > BRAID_MAX_CQE ||
+	if (!attr->cqe || !braid_within(ib->device, "cqe", attr->cqe, BRAID_MAX_CQE) ||
 	    (udata && udata->outlen < sizeof(resp)))
 		return -EINVAL;
 	spin_lock_init(&cq->lock);
 	spin_lock_init(&cq->poll_lock);
+	mutex_init(&cq->resize_mutex);
 	INIT_WORK(&cq->work, notify);
 	ib->cqe = roundup_pow_of_two(attr->cqe);
 	err = braid_queue_init(&cq->queue, ib->cqe, udata ? sizeof(struct ib_uverbs_wc) :
@@ -76,6 +77,53 @@ int braid_destroy_cq(struct ib_cq *ib, struct ib_udata *udata)
 	return 0;
 }
 
+/* Returns false if the entries do not fit in @cqe. A user's provider holds still. */
+static bool move_entries(struct braid_cq *cq, struct braid_queue *to, u32 cqe)
+{
+	struct braid_queue *from = &cq->queue;
+	u32 index;
+
+	guard(spinlock_bh)(&cq->lock);
+	guard(spinlock_irqsave)(&cq->poll_lock);
+	index = READ_ONCE(from->ring->consumer);
+	if (from->index - index > min(cqe, from->depth))
+		return false;
+	if (!to->ring)
+		return true;
+	to->index = from->index;
+	to->ring->producer = from->index;
+	to->ring->consumer = index;
+	to->ring->arm = READ_ONCE(from->ring->arm);
+	for (; index != from->index; index++)
+		memcpy(braid_queue_entry(to, index), braid_queue_entry(from, index), to->stride);
+	swap(*from, *to);
+	return true;
+}
+
+/* A ring only ever grows. */
+int braid_resize_cq(struct ib_cq *ib, int cqe, struct ib_udata *udata)
+{
+	struct braid_create_cq_resp resp = {};
+	struct braid_cq *cq = cq_of(ib);
+	struct braid_queue queue = {};
+	int err = 0;
+
+	if (!cqe || !braid_within(ib->device, "cqe", cqe, BRAID_MAX_CQE) ||
+	    (udata && udata->outlen < sizeof(resp)))
+		return -EINVAL;
+	guard(mutex)(&cq->resize_mutex);
+	if (cqe > cq->queue.depth)
+		err = braid_queue_init(&queue, roundup_pow_of_two(cqe), cq->queue.stride, udata,
+				       &resp.ring);
+	if (!err && udata)
+		err = ib_copy_to_udata(udata, &resp, sizeof(resp));
+	if (!err && !move_entries(cq, &queue, cqe))
+		err = -EINVAL;
+	ib->cqe = cq->queue.depth;
+	braid_queue_destroy(&queue);
+	return err;
+}
+
 static void write_user_wc(struct ib_uverbs_wc *to, const struct ib_wc *wc)
 {
 	*to = (struct ib_uverbs_wc) {
@@ -86,7 +134,7 @@ static void write_user_wc(struct ib_uverbs_wc *to, const struct ib_wc *wc)
 		.ex.imm_data = wc->ex.imm_data,
 		.qp_num = wc->qp->qp_num,
 		.src_qp = wc->src_qp,
-		.wc_flags = wc->wc_flags & (IB_WC_GRH | IB_WC_WITH_IMM),
+		.wc_flags = wc->wc_flags & (IB_WC_GRH | IB_WC_WITH_IMM | IB_WC_WITH_INVALIDATE),
 		.sl = wc->sl,
 	};
 }
@@ -97,11 +145,12 @@ bool braid_cq_add(struct ib_cq *ib, const struct ib_wc *wc, bool solicited)
 	u32 wanted = BRAID_ARM_NEXT | (solicited || wc->status ? BRAID_ARM_SOLICITED : 0);
 	struct braid_cq *cq = cq_of(ib);
 	struct braid_queue *queue = &cq->queue;
-	struct braid_ring *ring = queue->ring;
+	struct braid_ring *ring;
 
 	lockdep_assert_in_softirq();
 
 	guard(spinlock)(&cq->lock);
+	ring = queue->ring;
 	if (cq->overflowed)
 		return false;
 	/* Pairs with the consumer's release, which follows its reads. */
@@ -129,10 +178,11 @@ bool braid_cq_add(struct ib_cq *ib, const struct ib_wc *wc, bool solicited)
 int braid_poll_cq(struct ib_cq *ib, int max, struct ib_wc *wc)
 {
 	struct braid_cq *cq = cq_of(ib);
-	struct braid_ring *ring = cq->queue.ring;
+	struct braid_ring *ring;
 	int i, count;
 
 	guard(spinlock_irqsave)(&cq->poll_lock);
+	ring = cq->queue.ring;
 	/* Pairs with the release in braid_cq_add(). */
 	count = min_t(int, max, smp_load_acquire(&ring->producer) - ring->consumer);
 	for (i = 0; i < count; i++)
@@ -145,9 +195,12 @@ int braid_poll_cq(struct ib_cq *ib, int max, struct ib_wc *wc)
 int braid_req_notify_cq(struct ib_cq *ib, enum ib_cq_notify_flags flags)
 {
 	u32 arm = flags & IB_CQ_NEXT_COMP ? BRAID_ARM_NEXT : BRAID_ARM_SOLICITED;
-	struct braid_ring *ring = cq_of(ib)->queue.ring;
-	u32 old = READ_ONCE(ring->arm);
+	struct braid_cq *cq = cq_of(ib);
+	struct braid_ring *ring;
+	u32 old = 0;
 
+	guard(spinlock_irqsave)(&cq->poll_lock);
+	ring = cq->queue.ring;
 	/* Success is a full barrier, which pairs with that in braid_cq_add(). */
 	while (!try_cmpxchg(&ring->arm, &old, old | arm))
 		;

@@ -14,6 +14,7 @@ struct braid_cq {
 	struct braid_queue queue;
 	spinlock_t lock; /* adding entries; with bottom halves off */
 	spinlock_t poll_lock; /* a kernel consumer's taking them */
+	struct mutex resize_mutex; /* outside both; replacing @queue takes all three */
 	bool overflowed;
 	unsigned long events;
 	struct work_struct work;
@@ -22,6 +23,7 @@ struct braid_cq {
 int braid_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
 		    struct uverbs_attr_bundle *attrs);
 int braid_destroy_cq(struct ib_cq *ib, struct ib_udata *udata);
+int braid_resize_cq(struct ib_cq *ib, int cqe, struct ib_udata *udata);
 int braid_poll_cq(struct ib_cq *ib, int max, struct ib_wc *wc);
 int braid_req_notify_cq(struct ib_cq *ib, enum ib_cq_notify_flags flags);
 bool braid_cq_add(struct ib_cq *ib, const struct ib_wc *wc, bool solicited);

@@ -59,6 +59,15 @@ static inline struct braid_device *braid_peer_device(struct braid_peer *peer)
 	return container_of(peer->node, struct braid_device, node);
 }
 
+/* A verb can only say EINVAL, so the log says which limit it was. */
+static inline bool braid_within(struct ib_device *ib, const char *name, u32 value, u32 limit)
+{
+	if (value > limit)
+		ibdev_info_ratelimited(ib, "%s asked for a %s of %u; the limit is %u\n",
+				       current->comm, name, value, limit);
+	return value <= limit;
+}
+
 /* counters.c */
 extern const struct rdma_stat_desc braid_counters[BRAID_COUNTS];
 void braid_counters_read(struct braid_device *device, u64 *counts);

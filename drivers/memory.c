@@ -1,169 +1,212 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Memory regions: a user's, the kernel's whole, and fast-registered ones.
+ */
 #include <rdma/ib_umem.h>
 
 #include "memory.h"
 
-/* The low byte of a key is the consumer's to change; the rest finds the MR. */
-#define KEY_SHIFT	8
+#define ACCESS_KNOWN	(IB_ACCESS_LOCAL_WRITE | BRAID_ACCESS_REMOTE |		\
+			 IB_ACCESS_MW_BIND | IB_ACCESS_FLUSH_GLOBAL |		\
+			 IB_ACCESS_HUGETLB | IB_ACCESS_OPTIONAL)
 
-#define ACCESS_KNOWN	(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE |	\
-			 IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC |	\
-			 IB_ACCESS_MW_BIND | IB_ACCESS_HUGETLB | IB_ACCESS_OPTIONAL)
-
-/**
- * struct braid_mr - a memory region; constant while its key can be found
- * @iova: the address of its first byte in work requests
- * @offset: of that byte in @pages
- */
+/* @capacity is that of a fast-registered MR's page list. */
 struct braid_mr {
-	struct rhash_head hash;
-	u32 index;
-	u32 key;
-	const struct ib_pd *pd;
-	int access;
-	u64 iova;
-	u64 length;
-	u64 offset;
+	struct braid_key key;
 	struct braid_pages pages;
 	struct ib_umem *umem;
+	u32 capacity;
 	struct ib_mr ib;
-	struct rcu_head rcu;
 };
 
-/* Indices are random, and not of the user's choosing. */
-static u32 hash_index(const void *index, u32 length, u32 seed)
+static struct braid_mr *mr_of(struct ib_mr *ib)
 {
-	return *(const u32 *)index;
+	return container_of(ib, struct braid_mr, ib);
 }
 
-static const struct rhashtable_params key_params = {
-	.head_offset = offsetof(struct braid_mr, hash),
-	.key_offset = offsetof(struct braid_mr, index),
-	.key_len = sizeof(u32),
-	.hashfn = hash_index,
-	.max_size = BRAID_MAX_MR / 2,
-	.automatic_shrinking = true,
-};
-
-int braid_keys_init(struct braid_device *device)
+static struct braid_mr *alloc_mr(size_t count)
 {
-	return rhashtable_init(&device->keys, &key_params);
+	struct braid_mr *mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
+	void **list = count ? kvmalloc_array(count, sizeof(*list), GFP_KERNEL_ACCOUNT) : NULL;
+
+	if (mr && (list || !count)) {
+		braid_pages_init(&mr->pages, list);
+		return mr;
+	}
+	kvfree(list);
+	kfree(mr);
+	return NULL;
 }
 
-/* Finds the memory that @sge names, and takes a reference to its pages. */
-bool braid_memory_get(const struct braid_scatter *scatter, const struct braid_sge *sge,
-		      struct braid_extent *extent)
+static void free_mr(struct braid_mr *mr)
 {
-	u32 index = sge->lkey >> KEY_SHIFT;
-	struct braid_mr *mr;
-
-	guard(rcu)();
-	mr = rhashtable_lookup(&scatter->device->keys, &index, key_params);
-	if (!mr || mr->key != sge->lkey || mr->pd != scatter->pd ||
-	    scatter->access & ~mr->access || sge->addr < mr->iova ||
-	    sge->length > mr->length || sge->addr - mr->iova > mr->length - sge->length ||
-	    !braid_pages_get(&mr->pages))
-		return false;
-	extent->pages = &mr->pages;
-	extent->offset = sge->addr - mr->iova + mr->offset;
-	extent->length = sge->length;
-	return true;
+	kvfree(mr->pages.list);
+	ib_umem_release(mr->umem);
+	kfree_rcu(mr, key.rcu);
 }
 
-static int publish(struct braid_mr *mr, struct ib_pd *pd, int access)
+static struct ib_mr *publish(struct braid_mr *mr, enum braid_key_kind kind,
+			     struct ib_pd *pd)
 {
-	struct braid_device *device = braid_device_of(pd->device);
-	int err;
-
-	mr->pd = pd;
-	mr->access = access;
-	do {
-		mr->key = get_random_u32_above((1 << KEY_SHIFT) - 1);
-		mr->index = mr->key >> KEY_SHIFT;
-		err = rhashtable_lookup_insert_fast(&device->keys, &mr->hash, key_params);
-	} while (err == -EEXIST);
-	if (err)
-		return -ENOMEM;
-	mr->ib.lkey = mr->key;
-	mr->ib.rkey = mr->key;
-	atomic_inc(&braid_objects);
-	return 0;
+	if (braid_key_publish(&mr->key, kind, pd)) {
+		free_mr(mr);
+		return ERR_PTR(-ENOMEM);
+	}
+	mr->ib.lkey = mr->key.grant.value;
+	mr->ib.rkey = mr->key.grant.value;
+	return &mr->ib;
 }
 
 /* Only kernel consumers get one, and its PD keeps all others from using it. */
 struct ib_mr *braid_get_dma_mr(struct ib_pd *pd, int access)
 {
-	struct braid_mr *mr = kzalloc(sizeof(*mr), GFP_KERNEL);
+	struct braid_mr *mr = alloc_mr(0);
 
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
-	mr->length = U64_MAX;
-	braid_pages_init(&mr->pages, NULL, 0);
-	if (publish(mr, pd, access)) {
-		kfree(mr);
-		return ERR_PTR(-ENOMEM);
-	}
-	return &mr->ib;
-}
-
-static int list_pages(struct braid_mr *mr)
-{
-	size_t count = ib_umem_num_pages(mr->umem), i = 0;
-	struct sg_page_iter iter;
-	struct page **list;
-
-	list = kvmalloc_array(count, sizeof(*list), GFP_KERNEL_ACCOUNT);
-	if (!list)
-		return -ENOMEM;
-	for_each_sgtable_page(&mr->umem->sgt_append.sgt, &iter, 0)
-		list[i++] = sg_page_iter_page(&iter);
-	braid_pages_init(&mr->pages, list, count);
-	return 0;
+	mr->key.grant = (struct braid_grant) {
+		.access = access,
+		.length = U64_MAX,
+		.pages = &mr->pages,
+	};
+	return publish(mr, BRAID_KEY_REGION, pd);
 }
 
 struct ib_mr *braid_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
 				int access, struct ib_udata *udata)
 {
+	struct sg_page_iter iter;
+	struct ib_umem *umem;
 	struct braid_mr *mr;
-	int err;
 
 	if (access & ~ACCESS_KNOWN)
 		return ERR_PTR(-EOPNOTSUPP);
-	/* Atomics count on an aligned address being aligned in memory too. */
-	if (offset_in_page(start) != offset_in_page(iova))
+	umem = ib_umem_get(pd->device, start, length, access);
+	if (IS_ERR(umem))
+		return ERR_CAST(umem);
+	mr = alloc_mr(ib_umem_num_pages(umem));
+	if (!mr) {
+		ib_umem_release(umem);
+		return ERR_PTR(-ENOMEM);
+	}
+	mr->umem = umem;
+	for_each_sgtable_page(&umem->sgt_append.sgt, &iter, 0)
+		mr->pages.list[mr->pages.count++] = page_address(sg_page_iter_page(&iter));
+	mr->key.grant = (struct braid_grant) {
+		.access = access,
+		.iova = iova,
+		.length = length,
+		.offset = ib_umem_offset(umem),
+		.pages = &mr->pages,
+	};
+	return publish(mr, BRAID_KEY_REGION, pd);
+}
+
+/* Returns NULL if the MR stays, or else the one for ib_core to put in its place. */
+struct ib_mr *braid_rereg_user_mr(struct ib_mr *ib, int flags, u64 start, u64 length,
+				  u64 iova, int access, struct ib_pd *pd,
+				  struct ib_udata *udata)
+{
+	struct braid_mr *mr = mr_of(ib);
+	struct braid_grant *grant = &mr->key.grant;
+	struct ib_mr *result = NULL;
+
+	if (!(flags & IB_MR_REREG_ACCESS))
+		access = grant->access;
+	if (access & ~ACCESS_KNOWN)
+		return ERR_PTR(-EOPNOTSUPP);
+	if (flags & IB_MR_REREG_TRANS)
+		result = braid_reg_user_mr(pd, start, length, iova, access, udata);
+	else if (ib_access_writable(access) && !mr->umem->writable)
+		result = braid_reg_user_mr(pd, mr->umem->address, grant->length, grant->iova,
+					   access, udata);
+	if (IS_ERR(result))
+		return result;
+
+	/* An MR that is replaced must take no window now, or it could not go. */
+	write_lock_bh(&mr->key.lock);
+	if (!atomic_read(&mr->key.windows)) {
+		grant->access = result ? 0 : access;
+		mr->key.pd = result ? mr->key.pd : pd;
+		write_unlock_bh(&mr->key.lock);
+		return result;
+	}
+	write_unlock_bh(&mr->key.lock);
+	if (result)
+		braid_dereg_mr(result, udata);
+	return ERR_PTR(-EBUSY);
+}
+
+struct ib_mr *braid_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages)
+{
+	struct braid_mr *mr;
+
+	if (type != IB_MR_TYPE_MEM_REG)
+		return ERR_PTR(-EOPNOTSUPP);
+	if (!max_pages || max_pages > BRAID_MAX_FAST_PAGES)
 		return ERR_PTR(-EINVAL);
-	mr = kzalloc(sizeof(*mr), GFP_KERNEL);
+	mr = alloc_mr(max_pages);
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
-	mr->umem = ib_umem_get(pd->device, start, length, access);
-	if (IS_ERR(mr->umem)) {
-		err = PTR_ERR(mr->umem);
-		goto free_mr;
-	}
-	mr->iova = iova;
-	mr->length = length;
-	mr->offset = ib_umem_offset(mr->umem);
-	err = list_pages(mr) ?: publish(mr, pd, access);
-	if (!err)
-		return &mr->ib;
+	mr->capacity = max_pages;
+	return publish(mr, BRAID_KEY_FAST, pd);
+}
 
-	kvfree(mr->pages.list);
-	ib_umem_release(mr->umem);
-free_mr:
-	kfree(mr);
-	return ERR_PTR(err);
+static int add_page(struct ib_mr *ib, u64 address)
+{
+	struct braid_mr *mr = mr_of(ib);
+
+	if (mr->pages.count == mr->capacity)
+		return -ENOMEM;
+	mr->pages.list[mr->pages.count++] = ib_virt_dma_to_ptr(address);
+	return 0;
+}
+
+/* The consumer sees to it that the MR is invalid, or is about to be. */
+int braid_map_mr_sg(struct ib_mr *ib, struct scatterlist *sg, int count,
+		    unsigned int *offset)
+{
+	struct braid_mr *mr = mr_of(ib);
+
+	mr->pages.count = 0;
+	mr->pages.shift = ilog2(ib->page_size);
+	return ib_sg_to_pages(ib, sg, count, offset, add_page);
+}
+
+/* Does IB_WR_REG_MR. Only a kernel consumer's PD has an MR that it would work on. */
+bool braid_mr_register(struct ib_pd *pd, const struct braid_send_wqe *wqe)
+{
+	struct braid_key *key = braid_key_find(braid_device_of(pd->device), wqe->bind.rkey);
+	struct braid_pages *pages;
+	bool allowed;
+
+	if (!key || key->kind != BRAID_KEY_FAST)
+		return false;
+	pages = &container_of(key, struct braid_mr, key)->pages;
+	write_lock(&key->lock);
+	allowed = key->pd == pd && !key->grant.pages;
+	if (allowed)
+		braid_key_regrant(key, &(struct braid_grant) {
+			.value = wqe->bind.rkey,
+			.access = wqe->bind.access,
+			.iova = wqe->bind.addr,
+			.length = wqe->bind.length,
+			.offset = wqe->bind.addr & (BIT(pages->shift) - 1),
+			.pages = pages,
+		});
+	write_unlock(&key->lock);
+	return allowed;
 }
 
 int braid_dereg_mr(struct ib_mr *ib, struct ib_udata *udata)
 {
-	struct braid_mr *mr = container_of(ib, struct braid_mr, ib);
-	struct braid_device *device = braid_device_of(mr->pd->device);
+	struct braid_mr *mr = mr_of(ib);
+	struct braid_device *device = braid_device_of(mr->key.pd->device);
+	int err = braid_key_withdraw(&mr->key);
 
-	rhashtable_remove_fast(&device->keys, &mr->hash, key_params);
+	if (err)
+		return err;
 	braid_pages_revoke(&device->node, &mr->pages);
-	kvfree(mr->pages.list);
-	ib_umem_release(mr->umem);
-	kfree_rcu(mr, rcu);
-	atomic_dec(&braid_objects);
+	free_mr(mr);
 	return 0;
 }

@@ -11,7 +11,7 @@
 #include <net/addrconf.h>
 
 #include "ah.h"
-#include "memory.h"
+#include "key.h"
 
 /* rdma_cm takes the path MTU from this, less RoCE's headers. */
 #define DEFAULT_MTU	4200
@@ -161,8 +161,19 @@ static void get_stats(struct net_device *netdev, struct ethtool_stats *stats, u6
 	braid_counters_read(netdev_priv(netdev), data);
 }
 
+static int get_link_ksettings(struct net_device *netdev, struct ethtool_link_ksettings *link)
+{
+	struct braid_device *device = netdev_priv(netdev);
+
+	link->base.speed = READ_ONCE(device->node.speed) ?: SPEED_UNKNOWN;
+	link->base.duplex = DUPLEX_FULL;
+	link->base.port = PORT_OTHER;
+	return 0;
+}
+
 static const struct ethtool_ops ethtool_ops = {
 	.get_link = ethtool_op_get_link,
+	.get_link_ksettings = get_link_ksettings,
 	.get_sset_count = get_sset_count,
 	.get_strings = get_strings,
 	.get_ethtool_stats = get_stats,

@@ -23,7 +23,7 @@ static struct braid_peer *locked_peer(struct braid_qp *qp)
 void braid_qp_lock(struct braid_qp *qp)
 	__acquires(&qp->lock)
 {
-	if (qp->type == IB_QPT_RC) {
+	if (braid_qp_connected(qp)) {
 		braid_endpoint_lock(&qp->endpoint);
 		__acquire(&qp->lock);
 	} else {
@@ -35,7 +35,7 @@ void braid_qp_lock(struct braid_qp *qp)
 void braid_qp_unlock(struct braid_qp *qp)
 	__releases(&qp->lock)
 {
-	if (qp->type == IB_QPT_RC) {
+	if (braid_qp_connected(qp)) {
 		__release(&qp->lock);
 		braid_peer_run_unlock(locked_peer(qp));
 	} else {
@@ -45,7 +45,7 @@ void braid_qp_unlock(struct braid_qp *qp)
 
 void braid_qp_assert_locked(struct braid_qp *qp)
 {
-	if (qp->type == IB_QPT_RC)
+	if (braid_qp_connected(qp))
 		locked_peer(qp);
 	else
 		lockdep_assert_held(&qp->lock);
@@ -55,9 +55,11 @@ void braid_qp_assert_locked(struct braid_qp *qp)
 void braid_qp_run(struct braid_qp *qp)
 {
 	braid_qp_lock(qp);
-	if (qp->state == IB_QPS_ERR || qp->state == IB_QPS_SQE)
+	if (qp->state == IB_QPS_ERR)
+		braid_qp_fail(qp);
+	else if (qp->state == IB_QPS_SQE)
 		braid_qp_flush(qp);
-	else if (qp->type != IB_QPT_RC)
+	else if (!braid_qp_connected(qp))
 		braid_ud_run(qp);
 	else if (qp->endpoint.flow.conn)
 		braid_requester_refill(&qp->endpoint.flow);
@@ -76,6 +78,14 @@ void braid_qp_raise(struct braid_qp *qp, enum ib_event_type event)
 	braid_qp_kick(qp);
 }
 
+/* A QP that cannot report what it does must stop doing it. */
+void braid_qp_report(struct braid_qp *qp, struct ib_cq *cq, const struct ib_wc *wc,
+		     bool solicited)
+{
+	if (!qp->silent && !braid_cq_add(cq, wc, solicited) && qp->state != IB_QPS_ERR)
+		braid_qp_raise(qp, IB_EVENT_QP_FATAL);
+}
+
 static void deferred(struct work_struct *work)
 {
 	struct braid_qp *qp = from_work(qp, work, work);
@@ -83,7 +93,7 @@ static void deferred(struct work_struct *work)
 	unsigned long events = xchg(&qp->events, 0);
 	unsigned int bit;
 
-	/* It has had completions, so it is not between two peers. */
+	/* The transport cannot be stopped from inside a completion. */
 	if (test_bit(IB_EVENT_QP_FATAL, &events)) {
 		braid_qp_lock(qp);
 		if (qp->state >= IB_QPS_RTR)
@@ -98,19 +108,24 @@ static void deferred(struct work_struct *work)
 	braid_qp_run(qp);
 }
 
-static int check_request(const struct ib_qp_init_attr *init, struct ib_udata *udata)
+static int check_request(struct ib_device *ib, const struct ib_qp_init_attr *init,
+			 struct ib_udata *udata)
 {
 	const struct ib_qp_cap *cap = &init->cap;
 
-	if (init->create_flags || init->srq ||
-	    (init->qp_type != IB_QPT_RC && init->qp_type != IB_QPT_UD &&
-	     (init->qp_type != IB_QPT_GSI || udata)))
+	if (init->create_flags ||
+	    (init->qp_type != IB_QPT_RC && init->qp_type != IB_QPT_UC &&
+	     init->qp_type != IB_QPT_UD && (init->qp_type != IB_QPT_GSI || udata)))
 		return -EOPNOTSUPP;
 	if (!init->send_cq || !init->recv_cq ||
-	    cap->max_send_wr > BRAID_MAX_WR || cap->max_recv_wr > BRAID_MAX_WR ||
-	    cap->max_send_sge > BRAID_MAX_SGE || cap->max_recv_sge > BRAID_MAX_SGE ||
-	    cap->max_inline_data > BRAID_MAX_INLINE ||
-	    (udata && udata->outlen < sizeof(struct braid_create_qp_resp)))
+	    (udata && udata->outlen < sizeof(struct braid_create_qp_resp)) ||
+	    !braid_within(ib, "max_send_wr", cap->max_send_wr, BRAID_MAX_WR) ||
+	    !braid_within(ib, "max_send_sge", cap->max_send_sge, BRAID_MAX_SGE) ||
+	    !braid_within(ib, "max_inline_data", cap->max_inline_data, BRAID_MAX_INLINE))
+		return -EINVAL;
+	if (!init->srq &&
+	    (!braid_within(ib, "max_recv_wr", cap->max_recv_wr, BRAID_MAX_WR) ||
+	     !braid_within(ib, "max_recv_sge", cap->max_recv_sge, BRAID_MAX_SGE)))
 		return -EINVAL;
 	return 0;
 }
@@ -135,7 +150,8 @@ static int make_queues(struct braid_qp *qp, struct ib_qp_cap *cap, struct ib_uda
 
 	qp->requests = kvmalloc_array(resp.sq.slots, braid_request_size(qp),
 				      GFP_KERNEL_ACCOUNT);
-	qp->receive = kmalloc(receive_stride, GFP_KERNEL_ACCOUNT);
+	qp->receive = kmalloc(qp->srq ? qp->srq->queue.stride : receive_stride,
+			      GFP_KERNEL_ACCOUNT);
 	if (!qp->requests || !qp->receive)
 		return -ENOMEM;
 	return udata ? ib_copy_to_udata(udata, &resp, sizeof(resp)) : 0;
@@ -167,7 +183,7 @@ static void free_qp(struct braid_qp *qp)
 int braid_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *init,
 		    struct ib_udata *udata)
 {
-	int err = check_request(init, udata);
+	int err = check_request(ib->device, init, udata);
 	struct braid_qp *qp;
 
 	if (err)
@@ -181,8 +197,6 @@ int braid_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *init,
 	qp->pd = ib->pd;
 	qp->type = init->qp_type;
 	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
-	qp->target.device = qp->device;
-	qp->target.pd = qp->pd;
 	spin_lock_init(&qp->lock);
 	spin_lock_init(&qp->post_lock);
 	mutex_init(&qp->modify_mutex);
@@ -190,6 +204,11 @@ int braid_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *init,
 	braid_endpoint_init(&qp->device->node, &qp->endpoint);
 	braid_ud_init(qp);
 
+	if (init->srq) {
+		qp->srq = braid_srq_of(init->srq);
+		init->cap.max_recv_wr = 0;
+		init->cap.max_recv_sge = 0;
+	}
 	err = make_queues(qp, &init->cap, udata) ?: publish(qp);
 	if (err)
 		free_qp(qp);

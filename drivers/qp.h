@@ -2,7 +2,7 @@
 /*
  * Queue pairs.
  *
- * "The QP's lock" is its peer's for RC, and its own for UD. braid_qp_lock()
+ * "The QP's lock" is its peer's for RC and UC, and its own for UD. braid_qp_lock()
  * takes either. It guards the state, the attributes and both work queues.
  */
 #ifndef BRAID_QP_H
@@ -10,10 +10,15 @@
 
 #include "cq.h"
 #include "memory.h"
+#include "srq.h"
 
-/* A send queue entry, copied out of the user's reach and checked. */
+/*
+ * A send queue entry, copied out of the user's reach and checked. One that is
+ * @done was local, and only waits for its turn to complete.
+ */
 struct braid_request {
 	struct braid_outgoing out;
+	bool done;
 	struct braid_send_wqe wqe;
 };
 
@@ -21,6 +26,8 @@ struct braid_request {
  * struct braid_qp - outlasts its &struct ib_qp by a grace period
  * @silent: it is being reset or destroyed, so nothing completes
  * @established: IB_EVENT_COMM_EST has had its turn
+ * @doomed: a request that has been taken will fail
+ * @discarding: a UC QP drops the rest of the current message
  * @requests: one for each slot of @sq
  * @taken: the requests after @sq.index that are under way
  * @receive: the copy of the oldest receive, if @receiving
@@ -39,11 +46,14 @@ struct braid_qp {
 	bool signal_all;
 	bool silent;
 	bool established;
+	bool doomed;
+	bool discarding;
 
 	struct braid_queue sq;
 	void *requests;
 	u32 taken;
 	struct braid_queue rq;
+	struct braid_srq *srq;
 	struct braid_recv_wqe *receive;
 	bool receiving;
 	enum ib_wc_status receive_status;
@@ -73,6 +83,11 @@ static inline struct braid_qp *braid_qp_of(struct ib_qp *ib)
 	return container_of(ib, struct braid_ib_qp, ib)->qp;
 }
 
+static inline bool braid_qp_connected(const struct braid_qp *qp)
+{
+	return qp->type == IB_QPT_RC || qp->type == IB_QPT_UC;
+}
+
 static inline struct braid_request *braid_request_of(struct braid_outgoing *out)
 {
 	return container_of(out, struct braid_request, out);
@@ -93,12 +108,16 @@ void braid_qp_assert_locked(struct braid_qp *qp);
 void braid_qp_run(struct braid_qp *qp);
 void braid_qp_kick(struct braid_qp *qp);
 void braid_qp_raise(struct braid_qp *qp, enum ib_event_type event);
+void braid_qp_report(struct braid_qp *qp, struct ib_cq *cq, const struct ib_wc *wc,
+		     bool solicited);
 
 /* state.c */
 int braid_modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 		    struct ib_udata *udata);
 int braid_query_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 		   struct ib_qp_init_attr *init);
+void braid_qp_flush(struct braid_qp *qp);
+void braid_qp_check_drained(struct braid_qp *qp);
 void braid_qp_fail(struct braid_qp *qp);
 void braid_qp_reset(struct braid_qp *qp);
 void braid_qps_evict(struct braid_device *device);
@@ -108,18 +127,24 @@ int braid_post_send(struct ib_qp *ib, const struct ib_send_wr *wr,
 		    const struct ib_send_wr **bad_wr);
 int braid_post_recv(struct ib_qp *ib, const struct ib_recv_wr *wr,
 		    const struct ib_recv_wr **bad_wr);
+int braid_post_srq_recv(struct ib_srq *ib, const struct ib_recv_wr *wr,
+			const struct ib_recv_wr **bad_wr);
 
-/* wqe.c */
+/* request.c */
 struct braid_request *braid_request_take(struct braid_qp *qp, bool rest);
 struct braid_scatter braid_request_scatter(struct braid_qp *qp,
 					   struct braid_request *request);
 bool braid_request_gather(struct braid_qp *qp, struct braid_request *request,
 			  u32 offset, struct sk_buff *skb, u32 at, u32 length);
 void braid_request_complete(struct braid_qp *qp, struct braid_request *request);
+void braid_requests_flush(struct braid_qp *qp);
+
+/* receive.c */
 bool braid_receive_take(struct braid_qp *qp);
 enum ib_wc_status braid_receive_aim(struct braid_qp *qp, u32 length);
 void braid_receive_complete(struct braid_qp *qp, struct ib_wc *wc, bool solicited);
-void braid_qp_flush(struct braid_qp *qp);
+void braid_receive_fail(struct braid_qp *qp);
+void braid_receives_flush(struct braid_qp *qp);
 
 /* ud.c */
 void braid_ud_init(struct braid_qp *qp);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * What RC's verbs mean, for the protocol core to call; see mpath/core/host.h.
+ * What RC's and UC's verbs mean, for the protocol core to call; see mpath/core/host.h.
  * All of it runs under the lock of the flow's peer.
  */
 #include "qp.h"
@@ -43,7 +43,8 @@ static struct braid_scatter remote_scatter(struct braid_qp *qp,
 					   int access, struct braid_sge *sge)
 {
 	*sge = (struct braid_sge) { message->address, message->length, message->rkey };
-	return (struct braid_scatter) { qp->device, qp->pd, sge, 1, sge->length, access };
+	return (struct braid_scatter) { qp->device, qp->pd, sge, 1, sge->length, access,
+					qp->ib->qp_num };
 }
 
 static bool is_response(const struct braid_outgoing *out)
@@ -65,6 +66,13 @@ bool braid_verbs_gather(struct braid_flow *flow, struct braid_outgoing *out,
 	return braid_scatter_gather(&scatter, offset, braid_skb(buf), at, length);
 }
 
+static bool invalidate(struct braid_qp *qp, const struct braid_message *message,
+		       bool only_check)
+{
+	return braid_key_invalidate(qp->pd, qp->ib->qp_num, be32_to_cpu(message->immediate),
+				    only_check);
+}
+
 static enum braid_status begin_send(struct braid_qp *qp,
 				    const struct braid_message *message)
 {
@@ -72,6 +80,8 @@ static enum braid_status begin_send(struct braid_qp *qp,
 
 	if (!braid_receive_take(qp))
 		return BRAID_NOT_READY;
+	if (message->flags & BRAID_MESSAGE_INVALIDATE && !invalidate(qp, message, true))
+		return BRAID_ACCESS_ERROR;
 	status = braid_receive_aim(qp, message->length);
 	if (!status)
 		return BRAID_OK;
@@ -83,7 +93,7 @@ static enum braid_status begin_rdma(struct braid_qp *qp,
 				    const struct braid_message *message, int access)
 {
 	qp->target = remote_scatter(qp, message, access, &qp->remote);
-	if (!(qp->attr.qp_access_flags & access) || !braid_scatter_check(&qp->target))
+	if (access & ~qp->attr.qp_access_flags || !braid_scatter_check(&qp->target))
 		return BRAID_ACCESS_ERROR;
 	if (message->flags & BRAID_MESSAGE_IMMEDIATE && !braid_receive_take(qp))
 		return BRAID_NOT_READY;
@@ -93,21 +103,45 @@ static enum braid_status begin_rdma(struct braid_qp *qp,
 static enum braid_status do_atomic(struct braid_qp *qp,
 				   const struct braid_message *message, u64 *result)
 {
-	struct braid_extent extent;
-	enum braid_status status;
-	atomic64_t *word;
-
-	if (message->length != sizeof(*word) || !IS_ALIGNED(message->address, sizeof(*word)))
+	if (message->length != sizeof(u64) || !IS_ALIGNED(message->address, sizeof(u64)))
 		return BRAID_INVALID_REQUEST;
-	status = begin_rdma(qp, message, IB_ACCESS_REMOTE_ATOMIC);
-	if (status || !braid_memory_get(&qp->target, &qp->remote, &extent))
+	return begin_rdma(qp, message, IB_ACCESS_REMOTE_ATOMIC) ?:
+	       braid_scatter_atomic(&qp->target, message, result);
+}
+
+/* All earlier requests are visible by now. No MR is persistent. */
+static enum braid_status do_flush(struct braid_qp *qp, const struct braid_message *message)
+{
+	if (message->immediate != cpu_to_be32(IB_FLUSH_GLOBAL) ||
+	    begin_rdma(qp, message, IB_ACCESS_FLUSH_GLOBAL) ||
+	    !braid_scatter_check_key(&qp->target))
 		return BRAID_ACCESS_ERROR;
-	word = braid_pages_address(extent.pages, extent.offset, &extent.length);
-	if (message->opcode == BRAID_OP_FETCH_ADD)
-		*result = atomic64_fetch_add(message->compare_add, word);
-	else
-		*result = atomic64_cmpxchg(word, message->compare_add, message->swap);
-	braid_pages_put(extent.pages);
+	return BRAID_OK;
+}
+
+static enum braid_status begin(struct braid_qp *qp, const struct braid_message *message,
+			       u64 *result)
+{
+	if (message->opcode == BRAID_OP_SEND)
+		return begin_send(qp, message);
+	if (message->opcode == BRAID_OP_WRITE)
+		return begin_rdma(qp, message, IB_ACCESS_REMOTE_WRITE);
+	if (qp->type != IB_QPT_RC)
+		return BRAID_INVALID_REQUEST;
+	if (message->opcode == BRAID_OP_READ)
+		return begin_rdma(qp, message, IB_ACCESS_REMOTE_READ);
+	return message->opcode == BRAID_OP_FLUSH ? do_flush(qp, message) :
+						   do_atomic(qp, message, result);
+}
+
+/* UC drops what it cannot take, and stops only for a fault of its own program's. */
+static enum braid_status forgive(struct braid_qp *qp, enum braid_status status)
+{
+	qp->discarding = status && qp->type == IB_QPT_UC && status != BRAID_OPERATION_ERROR;
+	if (!qp->discarding)
+		return status;
+	if (qp->receiving && qp->receive_status == IB_WC_LOC_LEN_ERR)
+		braid_receive_fail(qp);
 	return BRAID_OK;
 }
 
@@ -120,16 +154,7 @@ enum braid_status braid_verbs_begin(struct braid_flow *flow,
 		qp->established = true;
 		braid_qp_raise(qp, IB_EVENT_COMM_EST);
 	}
-	switch (message->opcode) {
-	case BRAID_OP_SEND:
-		return begin_send(qp, message);
-	case BRAID_OP_WRITE:
-		return begin_rdma(qp, message, IB_ACCESS_REMOTE_WRITE);
-	case BRAID_OP_READ:
-		return begin_rdma(qp, message, IB_ACCESS_REMOTE_READ);
-	default:
-		return do_atomic(qp, message, result);
-	}
+	return forgive(qp, begin(qp, message, result));
 }
 
 static struct braid_scatter destination(struct braid_qp *qp, struct braid_outgoing *request)
@@ -152,11 +177,12 @@ enum braid_status braid_verbs_place(struct braid_flow *flow,
 				    struct braid_outgoing *request, u32 offset,
 				    struct braid_buf *buf, u32 at, u32 length)
 {
-	struct braid_scatter scatter = destination(qp_of(flow), request);
+	struct braid_qp *qp = qp_of(flow);
+	struct braid_scatter scatter = destination(qp, request);
 
-	if (!braid_scatter_place(&scatter, offset, braid_skb(buf), at, length))
-		return lost_memory(qp_of(flow), request);
-	return BRAID_OK;
+	if (qp->discarding || braid_scatter_place(&scatter, offset, braid_skb(buf), at, length))
+		return BRAID_OK;
+	return forgive(qp, lost_memory(qp, request));
 }
 
 enum braid_status braid_verbs_place_result(struct braid_flow *flow,
@@ -169,17 +195,25 @@ enum braid_status braid_verbs_place_result(struct braid_flow *flow,
 
 void braid_verbs_end(struct braid_flow *flow, const struct braid_message *message)
 {
-	bool immediate = message->flags & BRAID_MESSAGE_IMMEDIATE;
+	struct braid_qp *qp = qp_of(flow);
+	struct ib_wc wc;
 
-	if (message->opcode == BRAID_OP_SEND || immediate)
-		braid_receive_complete(qp_of(flow), &(struct ib_wc) {
-			.opcode = message->opcode == BRAID_OP_SEND ? IB_WC_RECV :
-								     IB_WC_RECV_RDMA_WITH_IMM,
-			.byte_len = message->length,
-			.ex.imm_data = immediate ? message->immediate : 0,
-			.src_qp = flow->remote_qpn,
-			.wc_flags = immediate ? IB_WC_WITH_IMM : 0,
-		}, message->flags & BRAID_MESSAGE_SOLICITED);
+	if (qp->discarding ||
+	    (message->opcode != BRAID_OP_SEND && !(message->flags & BRAID_MESSAGE_IMMEDIATE)))
+		return;
+	wc = (struct ib_wc) {
+		.opcode = message->opcode == BRAID_OP_SEND ? IB_WC_RECV : IB_WC_RECV_RDMA_WITH_IMM,
+		.byte_len = message->length,
+		.src_qp = flow->remote_qpn,
+	};
+	if (message->flags & BRAID_MESSAGE_IMMEDIATE) {
+		wc.wc_flags = IB_WC_WITH_IMM;
+		wc.ex.imm_data = message->immediate;
+	} else if (message->flags & BRAID_MESSAGE_INVALIDATE && invalidate(qp, message, false)) {
+		wc.wc_flags = IB_WC_WITH_INVALIDATE;
+		wc.ex.invalidate_rkey = be32_to_cpu(message->immediate);
+	}
+	braid_receive_complete(qp, &wc, message->flags & BRAID_MESSAGE_SOLICITED);
 }
 
 void braid_verbs_stopped(struct braid_flow *flow, enum braid_status fault)
@@ -230,12 +264,14 @@ enum braid_status braid_verbs_fetch(struct braid_flow *flow, struct braid_path *
 	struct braid_scatter scatter = destination(qp_of(flow), request);
 	struct braid_rail_transfer *fetch;
 
+	if (qp_of(flow)->discarding)
+		return BRAID_OK;
 	fetch = braid_transfer_alloc(scatter.count, flow->reserved);
 	if (!fetch)
 		return BRAID_OK;
 	if (!braid_scatter_hold(&scatter, data->offset, data->length, fetch, scatter.count)) {
 		braid_transfer_free(fetch);
-		return lost_memory(qp_of(flow), request);
+		return BRAID_OK;
 	}
 	fetch->handle = data->handle;
 	if (braid_transfer_start(fetch, path, false))

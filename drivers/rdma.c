@@ -13,6 +13,10 @@
 
 #define GID_TABLE_SIZE		(2 * BRAID_MAX_ADDRESSES)
 
+/* No maker has this OUI, and programs know no adapter by this number. */
+#define VENDOR_ID		0xffffff
+#define PART_ID			0x4272
+
 /* ib_core wants a wrapper of the driver's around each object. */
 struct braid_ucontext {
 	struct ib_ucontext ib;
@@ -46,10 +50,14 @@ static int query_device(struct ib_device *ib, struct ib_device_attr *attr,
 {
 	*attr = (struct ib_device_attr) {
 		.sys_image_guid = ib->node_guid,
+		.vendor_id = VENDOR_ID,
+		.vendor_part_id = PART_ID,
 		.max_mr_size = U64_MAX,
-		.page_size_cap = PAGE_MASK,
+		.page_size_cap = GENMASK(30, 12),
 		.device_cap_flags = IB_DEVICE_RC_RNR_NAK_GEN | IB_DEVICE_SYS_IMAGE_GUID |
-				    IB_DEVICE_PORT_ACTIVE_EVENT,
+				    IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_MEM_MGT_EXTENSIONS |
+				    IB_DEVICE_MEM_WINDOW | IB_DEVICE_MEM_WINDOW_TYPE_2B |
+				    IB_DEVICE_FLUSH_GLOBAL | IB_DEVICE_ATOMIC_WRITE,
 		.kernel_cap_flags = IBK_ALLOW_USER_UNREG,
 		.max_qp = BRAID_MAX_QP,
 		.max_qp_wr = BRAID_MAX_WR,
@@ -65,11 +73,42 @@ static int query_device(struct ib_device *ib, struct ib_device_attr *attr,
 		.max_res_rd_atom = BRAID_MAX_READS * BRAID_MAX_QP,
 		.atomic_cap = IB_ATOMIC_GLOB,
 		.max_ah = BRAID_MAX_AH,
+		.max_mw = BRAID_MAX_MR,
+		.max_srq = BRAID_MAX_QP,
+		.max_srq_wr = BRAID_MAX_WR,
+		.max_srq_sge = BRAID_MAX_SGE,
+		.max_fast_reg_page_list_len = BRAID_MAX_FAST_PAGES,
 		.max_pkeys = 1,
 		/* About 0.13 s, as this is software on a host that may be busy. */
 		.local_ca_ack_delay = 15,
 	};
 	return 0;
+}
+
+/* The nearest that verbs can say. Of equals, the fewest lanes suggest the least delay. */
+static void express_speed(u32 mbps, struct ib_port_attr *attr)
+{
+	static const u8 widths[] = { IB_WIDTH_1X, IB_WIDTH_2X, IB_WIDTH_4X, IB_WIDTH_8X,
+				     IB_WIDTH_12X };
+	static const struct {
+		u16 code;
+		u32 mbps;
+	} speeds[] = {
+		{ IB_SPEED_SDR, 2500 }, { IB_SPEED_DDR, 5000 }, { IB_SPEED_FDR10, 10000 },
+		{ IB_SPEED_EDR, 25000 }, { IB_SPEED_HDR, 50000 }, { IB_SPEED_NDR, 100000 },
+	};
+	u32 best = U32_MAX, error, i, j;
+
+	for (i = 0; i < ARRAY_SIZE(widths); i++) {
+		for (j = 0; j < ARRAY_SIZE(speeds); j++) {
+			error = abs_diff(mbps, ib_width_enum_to_int(widths[i]) * speeds[j].mbps);
+			if (error < best) {
+				best = error;
+				attr->active_width = widths[i];
+				attr->active_speed = speeds[j].code;
+			}
+		}
+	}
 }
 
 static int query_port(struct ib_device *ib, u32 port, struct ib_port_attr *attr)
@@ -86,9 +125,7 @@ static int query_port(struct ib_device *ib, u32 port, struct ib_port_attr *attr)
 	attr->port_cap_flags = IB_PORT_CM_SUP;
 	attr->max_msg_sz = BRAID_MAX_MESSAGE;
 	attr->max_vl_num = 1;
-	/* Nominal: the real rate differs for each peer, and changes. */
-	attr->active_width = IB_WIDTH_4X;
-	attr->active_speed = IB_SPEED_EDR;
+	express_speed(READ_ONCE(braid_device_of(ib)->node.speed), attr);
 	return 0;
 }
 
@@ -154,43 +191,56 @@ static const struct ib_device_ops device_ops = {
 	.uverbs_abi_ver = BRAID_ABI_VERSION,
 
 	.alloc_hw_port_stats = alloc_stats,
+	.alloc_mr = braid_alloc_mr,
+	.alloc_mw = braid_alloc_mw,
 	.alloc_pd = accept_pd,
 	.alloc_ucontext = alloc_ucontext,
 	.create_ah = braid_create_ah,
 	.create_cq = braid_create_cq,
 	.create_qp = braid_create_qp,
+	.create_srq = braid_create_srq,
 	.create_user_ah = braid_create_ah,
 	.dealloc_driver = dealloc_driver,
+	.dealloc_mw = braid_dealloc_mw,
 	.dealloc_pd = accept_pd,
 	.dealloc_ucontext = release_ucontext,
 	.dereg_mr = braid_dereg_mr,
 	.destroy_ah = braid_destroy_ah,
 	.destroy_cq = braid_destroy_cq,
 	.destroy_qp = braid_destroy_qp,
+	.destroy_srq = braid_destroy_srq,
 	/* Without this, removal would wait for every process to close. */
 	.disassociate_ucontext = release_ucontext,
 	.get_dma_mr = braid_get_dma_mr,
 	.get_hw_stats = get_stats,
 	.get_link_layer = get_link_layer,
 	.get_port_immutable = get_port_immutable,
+	.map_mr_sg = braid_map_mr_sg,
 	.mmap = braid_mmap,
 	.mmap_free = braid_mmap_free,
 	.modify_qp = braid_modify_qp,
+	.modify_srq = braid_modify_srq,
 	.poll_cq = braid_poll_cq,
 	.post_recv = braid_post_recv,
 	.post_send = braid_post_send,
+	.post_srq_recv = braid_post_srq_recv,
 	.query_ah = braid_query_ah,
 	.query_device = query_device,
 	.query_pkey = query_pkey,
 	.query_port = query_port,
 	.query_qp = braid_query_qp,
+	.query_srq = braid_query_srq,
 	.reg_user_mr = braid_reg_user_mr,
 	.req_notify_cq = braid_req_notify_cq,
+	.rereg_user_mr = braid_rereg_user_mr,
+	.resize_cq = braid_resize_cq,
 
 	INIT_RDMA_OBJ_SIZE(ib_ah, braid_ah, ib),
 	INIT_RDMA_OBJ_SIZE(ib_cq, braid_cq, ib),
+	INIT_RDMA_OBJ_SIZE(ib_mw, braid_mw, ib),
 	INIT_RDMA_OBJ_SIZE(ib_pd, braid_pd, ib),
 	INIT_RDMA_OBJ_SIZE(ib_qp, braid_ib_qp, ib),
+	INIT_RDMA_OBJ_SIZE(ib_srq, braid_srq, ib),
 	INIT_RDMA_OBJ_SIZE(ib_ucontext, braid_ucontext, ib),
 };
 

@@ -4,7 +4,7 @@
  */
 #include <linux/unaligned.h>
 
-#include "memory.h"
+#include "key.h"
 
 /* A stretch of a scatter list, and how far we have got. */
 struct walk {
@@ -12,6 +12,7 @@ struct walk {
 	const struct braid_sge *sge;
 	u32 offset;
 	u32 left;
+	struct braid_key *key;
 };
 
 u64 braid_sges_length(const struct braid_sge *sges, u32 count)
@@ -29,18 +30,42 @@ static struct walk walk_from(const struct braid_scatter *scatter, u32 offset, u3
 	return (struct walk) { scatter, scatter->sges, offset, length };
 }
 
-/* Takes the next extent, with a reference to its pages. Some bytes must be left. */
+/*
+ * Takes the next extent. On success @walk->key is locked for reading. Some bytes
+ * must be left.
+ */
 static bool step(struct walk *walk, struct braid_extent *extent)
 {
+	const struct braid_grant *grant;
+	const struct braid_sge *sge;
+
 	for (; walk->offset >= walk->sge->length; walk->sge++)
 		walk->offset -= walk->sge->length;
-	if (!braid_memory_get(walk->scatter, walk->sge, extent))
+	sge = walk->sge;
+	walk->key = braid_key_find(walk->scatter->device, sge->lkey);
+	if (!walk->key)
 		return false;
-	extent->offset += walk->offset;
-	extent->length = min(extent->length - walk->offset, walk->left);
+	grant = &walk->key->grant;
+	read_lock(&walk->key->lock);
+	if (!braid_key_permits(walk->key, walk->scatter, sge->lkey) ||
+	    !braid_grant_covers(grant, sge->addr, sge->length)) {
+		read_unlock(&walk->key->lock);
+		return false;
+	}
+	/* For sparse, which cannot follow a lock that only success holds. */
+	__release(&walk->key->lock);
+	extent->pages = grant->pages;
+	extent->offset = grant->offset + sge->addr - grant->iova + walk->offset;
+	extent->length = min(sge->length - walk->offset, walk->left);
 	walk->offset += extent->length;
 	walk->left -= extent->length;
 	return true;
+}
+
+static void end_step(struct walk *walk)
+{
+	__acquire(&walk->key->lock);
+	read_unlock(&walk->key->lock);
 }
 
 /* Whether all of the message may be accessed, for now. */
@@ -52,9 +77,23 @@ bool braid_scatter_check(const struct braid_scatter *scatter)
 	while (walk.left) {
 		if (!step(&walk, &extent))
 			return false;
-		braid_pages_put(extent.pages);
+		end_step(&walk);
 	}
 	return true;
+}
+
+/* The same for the first entry's key, whatever its range. */
+bool braid_scatter_check_key(const struct braid_scatter *scatter)
+{
+	struct braid_key *key = braid_key_find(scatter->device, scatter->sges->lkey);
+	bool permitted;
+
+	if (!key)
+		return false;
+	read_lock(&key->lock);
+	permitted = braid_key_permits(key, scatter, scatter->sges->lkey);
+	read_unlock(&key->lock);
+	return permitted;
 }
 
 typedef void copy_fn(void *memory, u32 done, u32 run, void *context);
@@ -77,7 +116,7 @@ static __always_inline bool copy_runs(const struct braid_scatter *scatter, u32 o
 			copy(memory, done, run, context);
 			done += run;
 		}
-		braid_pages_put(extent.pages);
+		end_step(&walk);
 	}
 	return true;
 }
@@ -159,14 +198,50 @@ bool braid_scatter_store(const struct braid_scatter *scatter, u64 value)
 	return copy_runs(scatter, 0, sizeof(value), store, &value);
 }
 
-/* Gives @transfer the extents of a stretch, or as many as it has room for. */
+enum braid_status braid_scatter_atomic(const struct braid_scatter *scatter,
+				       const struct braid_message *message, u64 *result)
+{
+	struct walk walk = walk_from(scatter, 0, sizeof(u64));
+	enum braid_status status = BRAID_OK;
+	struct braid_extent extent;
+	atomic64_t *word;
+
+	if (!step(&walk, &extent))
+		return BRAID_ACCESS_ERROR;
+	word = braid_pages_address(extent.pages, extent.offset, &extent.length);
+	/* A window may start anywhere, so an aligned address does not imply this. */
+	if (!IS_ALIGNED((uintptr_t)word, sizeof(*word)))
+		status = BRAID_INVALID_REQUEST;
+	else if (message->opcode == BRAID_OP_FETCH_ADD)
+		*result = atomic64_fetch_add(message->compare_add, word);
+	else
+		*result = atomic64_cmpxchg(word, message->compare_add, message->swap);
+	end_step(&walk);
+	return status;
+}
+
+/*
+ * Gives @transfer the extents of a stretch, or as many as it has room for.
+ * Returns false if the bytes must travel by value: a key that a work request can
+ * invalidate has no way to wait for a transfer.
+ */
 bool braid_scatter_hold(const struct braid_scatter *scatter, u32 offset, u32 length,
 			struct braid_rail_transfer *transfer, u32 max_extents)
 {
 	struct walk walk = walk_from(scatter, offset, length);
+	struct braid_extent *extent;
+	bool lasting = true;
 
-	for (; walk.left && transfer->nr_extents < max_extents; transfer->nr_extents++)
-		if (!step(&walk, &transfer->extents[transfer->nr_extents]))
+	while (lasting && walk.left && transfer->nr_extents < max_extents) {
+		extent = &transfer->extents[transfer->nr_extents];
+		if (!step(&walk, extent))
 			return false;
-	return true;
+		lasting = walk.key->kind == BRAID_KEY_REGION;
+		if (lasting) {
+			braid_pages_get(extent->pages);
+			transfer->nr_extents++;
+		}
+		end_step(&walk);
+	}
+	return lasting;
 }

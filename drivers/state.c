@@ -14,7 +14,10 @@
 			 IB_QP_RNR_RETRY | IB_QP_RQ_PSN | IB_QP_MAX_QP_RD_ATOMIC |	\
 			 IB_QP_MIN_RNR_TIMER | IB_QP_SQ_PSN |				\
 			 IB_QP_MAX_DEST_RD_ATOMIC | IB_QP_DEST_QPN |			\
-			 IB_QP_PATH_MIG_STATE)
+			 IB_QP_PATH_MIG_STATE | IB_QP_EN_SQD_ASYNC_NOTIFY)
+
+/* How long a UC message is tried for before it counts as lost: about 0.5 s. */
+#define UC_TIMEOUT	14
 
 /* The codes count 10, 20, 30, 40, 60, 80, 120 us and so on, with 0 the last. */
 static u32 rnr_microseconds(u8 code)
@@ -72,8 +75,33 @@ static void keep_values(struct braid_qp *qp, const struct ib_qp_attr *attr, int 
 		qp->attr.min_rnr_timer = attr->min_rnr_timer;
 	if (mask & IB_QP_DEST_QPN)
 		qp->attr.dest_qp_num = attr->dest_qp_num;
+	if (mask & IB_QP_EN_SQD_ASYNC_NOTIFY)
+		qp->attr.en_sqd_async_notify = attr->en_sqd_async_notify;
 	/* ib_core holds the reference, and not for as long as we keep this. */
 	qp->attr.ah_attr.grh.sgid_attr = NULL;
+}
+
+/* For a QP in error. While its flow may still touch memory, nothing completes. */
+void braid_qp_flush(struct braid_qp *qp)
+{
+	const struct braid_flow *flow = &qp->endpoint.flow;
+
+	braid_qp_assert_locked(qp);
+
+	/* Requests that are under way without a connection are between two peers. */
+	if (flow->conn ? flow->state != BRAID_FLOW_STOPPED : qp->taken)
+		return;
+	braid_requests_flush(qp);
+	if (qp->state == IB_QPS_ERR)
+		braid_receives_flush(qp);
+}
+
+void braid_qp_check_drained(struct braid_qp *qp)
+{
+	if (!qp->taken && qp->attr.en_sqd_async_notify) {
+		qp->attr.en_sqd_async_notify = false;
+		braid_qp_raise(qp, IB_EVENT_SQ_DRAINED);
+	}
 }
 
 /* Under the QP's lock. */
@@ -135,6 +163,7 @@ void braid_qp_reset(struct braid_qp *qp)
 	qp->state = IB_QPS_RESET;
 	qp->silent = false;
 	qp->established = false;
+	qp->events = 0;
 	qp->attr = (struct ib_qp_attr) { .cap = qp->attr.cap };
 	braid_queue_want_doorbell(&qp->rq, false);
 	braid_qp_unlock(qp);
@@ -152,8 +181,8 @@ static int prepare_connection(struct braid_qp *qp, const struct ib_qp_attr *attr
 	memcpy(&address, &attr->ah_attr.grh.dgid, sizeof(address));
 	if (ipv6_addr_any(&address) || rdma_is_multicast_addr(&address))
 		return -EINVAL;
-	qp->responses = kcalloc(attr->max_dest_rd_atomic, sizeof(*qp->responses),
-				GFP_KERNEL_ACCOUNT);
+	qp->responses = kcalloc(qp->type == IB_QPT_RC ? attr->max_dest_rd_atomic : 0,
+				sizeof(*qp->responses), GFP_KERNEL_ACCOUNT);
 	if (!qp->responses)
 		return -ENOMEM;
 	braid_endpoint_connect(&qp->device->node, &qp->endpoint, &address);
@@ -165,14 +194,17 @@ static void advance_flow(struct braid_qp *qp, enum ib_qp_state from)
 	struct braid_peer *peer = rcu_dereference_protected(qp->endpoint.peer, true);
 	struct braid_flow *flow = &qp->endpoint.flow;
 	const struct ib_qp_attr *attr = &qp->attr;
+	u8 timeout = qp->type == IB_QPT_UC ? UC_TIMEOUT : attr->timeout;
 
 	if (qp->state == IB_QPS_RTR)
 		braid_flow_attach(&peer->conn, flow, qp->ib->qp_num, attr->dest_qp_num,
 				  qp->responses, attr->max_dest_rd_atomic, !qp->sq.entry);
+	flow->lossy = qp->type == IB_QPT_UC;
 	flow->responder.rnr_delay = rnr_microseconds(attr->min_rnr_timer);
-	if (qp->state == IB_QPS_RTS && from == IB_QPS_RTR)
-		braid_requester_start(flow, attr->timeout ? 4096ULL << attr->timeout : 0,
-				      attr->retry_cnt, attr->rnr_retry, attr->max_rd_atomic);
+	if (qp->state == IB_QPS_RTS && from != IB_QPS_RTS)
+		braid_requester_start(flow, timeout ? 4096ULL << timeout : 0,
+				      flow->lossy ? MAX_RETRIES : attr->retry_cnt, attr->rnr_retry,
+				      flow->requester.max_reads ?: attr->max_rd_atomic);
 }
 
 static int move(struct braid_qp *qp, enum ib_qp_state from, enum ib_qp_state to,
@@ -181,7 +213,7 @@ static int move(struct braid_qp *qp, enum ib_qp_state from, enum ib_qp_state to,
 	int err = 0;
 
 	guard(mutex)(&qp->device->node.mutex);
-	if (qp->type == IB_QPT_RC && to == IB_QPS_RTR && READ_ONCE(qp->state) == from)
+	if (braid_qp_connected(qp) && to == IB_QPS_RTR && READ_ONCE(qp->state) == from)
 		err = prepare_connection(qp, attr);
 	if (err)
 		return err;
@@ -195,13 +227,25 @@ static int move(struct braid_qp *qp, enum ib_qp_state from, enum ib_qp_state to,
 	} else {
 		keep_values(qp, attr, mask);
 		qp->state = to;
-		if (qp->type == IB_QPT_RC && to != IB_QPS_INIT)
+		if (to == IB_QPS_SQD)
+			braid_qp_check_drained(qp);
+		if (braid_qp_connected(qp) && to != IB_QPS_INIT)
 			advance_flow(qp, from);
-		else if (qp->type != IB_QPT_RC)
+		else if (!braid_qp_connected(qp))
 			braid_ud_run(qp);
 	}
 	braid_qp_unlock(qp);
 	return err;
+}
+
+/* The peer knows these, and has no way to hear of a change. */
+static bool changes_connection(struct braid_qp *qp, const struct ib_qp_attr *attr, int mask)
+{
+	return (mask & IB_QP_AV && memcmp(&attr->ah_attr.grh.dgid, &qp->attr.ah_attr.grh.dgid,
+					  sizeof(union ib_gid))) ||
+	       (mask & IB_QP_MAX_QP_RD_ATOMIC && attr->max_rd_atomic != qp->attr.max_rd_atomic) ||
+	       (mask & IB_QP_MAX_DEST_RD_ATOMIC &&
+		attr->max_dest_rd_atomic != qp->attr.max_dest_rd_atomic);
 }
 
 int braid_modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
@@ -210,7 +254,7 @@ int braid_modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 	struct braid_qp *qp = braid_qp_of(ib);
 	enum ib_qp_state from, to;
 
-	if (mask & ~SUPPORTED || (mask & IB_QP_STATE && attr->qp_state == IB_QPS_SQD))
+	if (mask & ~SUPPORTED)
 		return -EOPNOTSUPP;
 
 	guard(mutex)(&qp->modify_mutex);
@@ -219,6 +263,8 @@ int braid_modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 	if (to > IB_QPS_ERR || !ib_modify_qp_is_ok(from, to, qp->type, mask) ||
 	    !values_valid(attr, mask))
 		return -EINVAL;
+	if (from == IB_QPS_SQD && changes_connection(qp, attr, mask))
+		return -EOPNOTSUPP;
 	if (to != IB_QPS_RESET)
 		return move(qp, from, to, attr, mask);
 	braid_qp_reset(qp);
@@ -234,12 +280,14 @@ int braid_query_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 	*attr = qp->attr;
 	attr->qp_state = qp->state;
 	attr->cur_qp_state = qp->state;
+	attr->sq_draining = qp->state == IB_QPS_SQD && qp->taken;
 	braid_qp_unlock(qp);
 	*init = (struct ib_qp_init_attr) {
 		.event_handler = ib->registered_event_handler,
 		.qp_context = ib->qp_context,
 		.send_cq = ib->send_cq,
 		.recv_cq = ib->recv_cq,
+		.srq = ib->srq,
 		.cap = attr->cap,
 		.sq_sig_type = qp->signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
 		.qp_type = qp->type,

@@ -203,7 +203,7 @@ bool braid_ud_receive(struct braid_peer *peer, struct sk_buff *skb)
 		return false;
 	length = skb->len - sizeof(header);
 	qp = xa_load(&braid_peer_device(peer)->qps, be32_to_cpu(header.qpn));
-	if (!qp || qp->type == IB_QPT_RC || length > BRAID_MTU ||
+	if (!qp || braid_qp_connected(qp) || length > BRAID_MTU ||
 	    ipv6_addr_v4mapped(&header.sgid) != ipv6_addr_v4mapped(&header.dgid) ||
 	    braid_claim_holder(node, &header.sgid) != peer ||
 	    braid_claim_holder(node, &header.dgid) != node->self)

@@ -115,6 +115,11 @@ enum braid_send_flags {
  * @opcode: enum ib_uverbs_wr_opcode
  * @flags: &enum braid_send_flags
  * @count: entries in @sge or, with BRAID_SEND_INLINE, bytes in their place
+ * @imm_data: or, in network order, the key to invalidate
+ * @flush.type: enum ib_placement_type
+ * @flush.level: enum ib_selectivity_level
+ * @bind.rkey: the window's new key, which also says which window
+ * @bind.lkey: the MR's
  * @ud.ah: &braid_create_ah_resp.ah_num
  */
 struct braid_send_wqe {
@@ -136,6 +141,20 @@ struct braid_send_wqe {
 			__u32 remote_qpn;
 			__u32 remote_qkey;
 		} ud;
+		struct {
+			__aligned_u64 remote_addr;
+			__aligned_u64 length;
+			__u32 type;
+			__u32 level;
+			__u32 rkey;
+		} flush;
+		struct {
+			__aligned_u64 addr;
+			__aligned_u64 length;
+			__u32 access;
+			__u32 lkey;
+			__u32 rkey;
+		} bind;
 	};
 	struct braid_sge sge[];
 };
@@ -147,8 +166,15 @@ struct braid_recv_wqe {
 	struct braid_sge sge[];
 };
 
-/* A completion queue's entries are struct ib_uverbs_wc. */
+/*
+ * A completion queue's entries are struct ib_uverbs_wc. A resize answers the
+ * same way, with a @ring.size of 0 if the old ring stays.
+ */
 struct braid_create_cq_resp {
+	struct braid_ring_info ring;
+};
+
+struct braid_create_srq_resp {
 	struct braid_ring_info ring;
 };
 

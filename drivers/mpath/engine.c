@@ -142,6 +142,7 @@ static void feed(struct braid_peer *peer, struct sk_buff *skb,
 
 	arrival->buf = &braid_cb(skb)->buf;
 	arrival->buf->cost = skb->truesize;
+	arrival->buf->emergency = skb_pfmemalloc(skb);
 	braid_peer_lock(peer);
 	known = braid_conn_receive(&peer->conn, arrival, peer->token);
 	braid_peer_unlock(peer);

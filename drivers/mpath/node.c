@@ -18,6 +18,9 @@
 /* How often we ask a peer for a description that we know to be out of date. */
 #define ASK_INTERVAL		(HZ / 20)
 
+/* Virtual NICs state none. With too low a guess, UCX would prefer TCP. */
+#define UNKNOWN_SPEED		10000
+
 atomic_t braid_objects;
 
 void braid_node_kick(struct braid_node *node)
@@ -108,6 +111,7 @@ void braid_node_refresh(struct braid_node *node)
 	struct braid_description *now = &node->self->description;
 	struct braid_peer *peer;
 	struct braid_rail *rail;
+	u32 speed = 0;
 
 	lockdep_assert_held(&node->mutex);
 
@@ -120,7 +124,10 @@ void braid_node_refresh(struct braid_node *node)
 		now->rails[now->nr_rails].id = rail->id;
 		now->rails[now->nr_rails].address = rail->state.address;
 		now->rails[now->nr_rails++].down = rail->state.reason;
+		if (!rail->state.reason)
+			speed += rail->state.speed ?: UNKNOWN_SPEED;
 	}
+	WRITE_ONCE(node->speed, speed);
 
 	/* The peers hear of a rail before its first probe reaches them. */
 	if (memcmp(now, &node->description, sizeof(*now))) {

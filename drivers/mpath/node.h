@@ -174,6 +174,7 @@ struct braid_peer {
  * @claims: who holds each address
  * @room: woken when a crowded peer has room for datagrams again
  * @held: what its peers have drawn of the budget for early frames
+ * @speed: the sum of the live rails', in Mb/s
  * @changed: the rails or the addresses need a new look
  */
 struct braid_node {
@@ -186,6 +187,7 @@ struct braid_node {
 	struct rhashtable claims;
 	wait_queue_head_t room;
 	atomic_t held;
+	u32 speed;
 
 	struct mutex mutex; /* see the top of this file */
 	struct braid_rail __rcu *rails[BRAID_MAX_RAILS];

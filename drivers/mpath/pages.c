@@ -6,10 +6,11 @@
 static DEFINE_SPINLOCK(mapping_lock);
 static DEFINE_MUTEX(unmap_mutex);
 
-void braid_pages_init(struct braid_pages *pages, struct page **list, size_t count)
+void braid_pages_init(struct braid_pages *pages, void **list)
 {
 	pages->list = list;
-	pages->count = count;
+	pages->count = 0;
+	pages->shift = PAGE_SHIFT;
 	pages->revoked = false;
 	refcount_set(&pages->refs, 1);
 	init_completion(&pages->released);
@@ -61,8 +62,8 @@ void braid_mappings_revoke(struct braid_port *port)
 }
 
 /*
- * Returns once nothing can touch the pages. It waits for copies and for rails,
- * but never for a peer. The caller has made sure that no key leads here.
+ * Returns once nothing can touch the pages. It waits for rails, but never for a
+ * peer. The caller has made sure that no key leads here.
  */
 void braid_pages_revoke(struct braid_node *node, struct braid_pages *pages)
 {

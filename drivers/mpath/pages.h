@@ -15,14 +15,16 @@ struct braid_port;
 
 /**
  * struct braid_pages - a list of pinned pages
- * @list: the pages, or NULL if offsets are addresses in the direct map
- * @refs: one for the owner, and one for each copy or transfer under way
+ * @list: their kernel addresses, or NULL if offsets are such addresses
+ * @shift: of their size, which a kernel consumer may choose
+ * @refs: one for the owner, and one for each transfer under way
  * @mappings: under the mapping lock in pages.c
  * @revoked: under the node's transfer lock
  */
 struct braid_pages {
-	struct page **list;
+	void **list;
 	size_t count;
+	u8 shift;
 	refcount_t refs;
 	struct completion released;
 	struct list_head mappings;
@@ -50,23 +52,22 @@ struct braid_mapping {
 static inline void *braid_pages_address(const struct braid_pages *pages,
 					u64 offset, u32 *length)
 {
-	struct page **page;
-	u64 run;
+	u64 size = BIT_ULL(pages->shift), run = size - (offset & (size - 1));
+	void **page, *address;
 
 	if (!pages->list)
 		return (void *)(uintptr_t)offset;
-	page = &pages->list[offset >> PAGE_SHIFT];
-	run = PAGE_SIZE - offset_in_page(offset);
-	for (; run < *length && page_to_pfn(page[1]) == page_to_pfn(*page) + 1; page++)
-		run += PAGE_SIZE;
+	page = &pages->list[offset >> pages->shift];
+	address = *page + size - run;
+	for (; run < *length && page[1] == *page + size; page++)
+		run += size;
 	*length = min_t(u64, *length, run);
-	return page_address(pages->list[offset >> PAGE_SHIFT]) +
-	       offset_in_page(offset);
+	return address;
 }
 
-static inline bool braid_pages_get(struct braid_pages *pages)
+static inline void braid_pages_get(struct braid_pages *pages)
 {
-	return refcount_inc_not_zero(&pages->refs);
+	refcount_inc(&pages->refs);
 }
 
 static inline void braid_pages_put(struct braid_pages *pages)
@@ -75,7 +76,7 @@ static inline void braid_pages_put(struct braid_pages *pages)
 		complete(&pages->released);
 }
 
-void braid_pages_init(struct braid_pages *pages, struct page **list, size_t count);
+void braid_pages_init(struct braid_pages *pages, void **list);
 void braid_pages_revoke(struct braid_node *node, struct braid_pages *pages);
 struct braid_mapping *braid_mapping_find(struct braid_pages *pages,
 					 struct braid_port *port);

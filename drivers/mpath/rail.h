@@ -42,10 +42,12 @@ struct braid_port {
 	struct list_head mappings;
 };
 
+/* @speed is in Mb/s, or 0 if it is not known. */
 struct braid_port_state {
 	struct braid_rail_address address;
 	enum braid_reason reason;
 	u32 mtu;
+	u32 speed;
 };
 
 /**

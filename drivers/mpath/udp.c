@@ -3,6 +3,7 @@
  * The udp rail's ports, and how they follow their interfaces.
  */
 #include <linux/etherdevice.h>
+#include <linux/ethtool.h>
 #include <linux/if_arp.h>
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
@@ -38,6 +39,15 @@ static int check_interface(struct net_device *dev, struct netlink_ext_ack *extac
 	return 0;
 }
 
+/* Asking takes the RTNL, which a device's worker never does. */
+static void read_speed(struct braid_udp_binding *binding)
+{
+	struct ethtool_link_ksettings link;
+
+	WRITE_ONCE(binding->speed, __ethtool_get_link_ksettings(binding->dev, &link) ||
+				   link.base.speed == (u32)SPEED_UNKNOWN ? 0 : link.base.speed);
+}
+
 static int attach(struct braid_udp_port *port, struct net_device *dev,
 		  struct netlink_ext_ack *extack)
 {
@@ -59,6 +69,7 @@ static int attach(struct braid_udp_port *port, struct net_device *dev,
 		kfree(binding);
 		return err;
 	}
+	read_speed(binding);
 	netdev_hold(dev, &binding->tracker, GFP_KERNEL);
 	rcu_assign_pointer(port->binding, binding);
 	return 0;
@@ -185,6 +196,7 @@ static void query(struct braid_port *base, struct braid_port_state *state)
 		state->reason = binding ? read_interface(binding->dev, &address) :
 					  BRAID_REASON_ABSENT;
 		state->mtu = binding ? READ_ONCE(binding->dev->mtu) : 0;
+		state->speed = binding ? READ_ONCE(binding->speed) : 0;
 	}
 	memcpy(&state->address, &address, sizeof(address));
 	write_seqlock_bh(&port->address_lock);
@@ -281,6 +293,8 @@ static int netdev_event(struct notifier_block *block, unsigned long event, void 
 		braid_port_changed(&port->port);
 	} else if (event == NETDEV_REGISTER || event == NETDEV_CHANGENAME) {
 		adopt(dev);
+	} else if ((event == NETDEV_UP || event == NETDEV_CHANGE) && port) {
+		read_speed(rtnl_dereference(port->binding));
 	}
 	changed(dev);
 	return NOTIFY_DONE;

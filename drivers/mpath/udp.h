@@ -31,6 +31,7 @@ struct braid_udp_binding {
 	struct braid_udp_port *port;
 	struct net_device *dev;
 	netdevice_tracker tracker;
+	u32 speed;
 	struct socket *sock4;
 	struct socket *sock6;
 	struct work_struct work;

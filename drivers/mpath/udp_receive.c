@@ -105,6 +105,8 @@ static int open_socket(struct braid_udp_binding *binding, u8 family,
 	/* The host's default must not make a bottom half spin. */
 	sock_setsockopt(sock, SOL_SOCKET, SO_BUSY_POLL, KERNEL_SOCKPTR(&off),
 			sizeof(off));
+	/* Reclaim may be waiting for a storage target's answer. */
+	sk_set_memalloc(sock->sk);
 	sock_set_rcvbuf(sock->sk, RECEIVE_BUFFER);
 	WRITE_ONCE(sock->sk->sk_user_data, binding);
 	WRITE_ONCE(sock->sk->sk_data_ready, data_ready);
@@ -129,13 +131,19 @@ int braid_udp_listen(struct braid_udp_binding *binding)
 	return err;
 }
 
+static void close_socket(struct socket *sock)
+{
+	if (sock) {
+		sk_clear_memalloc(sock->sk);
+		sock_release(sock);
+	}
+}
+
 void braid_udp_unlisten(struct braid_udp_binding *binding)
 {
 	disable_work_sync(&binding->work);
-	if (binding->sock4)
-		sock_release(binding->sock4);
-	if (binding->sock6)
-		sock_release(binding->sock6);
+	close_socket(binding->sock4);
+	close_socket(binding->sock6);
 	/* For packets that had found a socket already. */
 	synchronize_net();
 }

@@ -36,6 +36,35 @@ struct ibv_cq *braid_cq_create(struct ibv_context *context, int cqe,
 	return &cq->ibv;
 }
 
+int braid_cq_resize(struct ibv_cq *ibcq, int cqe)
+{
+	struct braid_cq *cq = to_braid_cq(ibcq);
+	struct ibv_resize_cq cmd = {};
+	struct {
+		struct ib_uverbs_resize_cq_resp core;
+		struct braid_create_cq_resp braid;
+	} resp = {};
+	struct braid_queue *next;
+	int err;
+
+	pthread_spin_lock(&cq->queue.lock);
+	next = &cq->retired[cq->retired_count];
+	err = ibv_cmd_resize_cq(ibcq, cqe, &cmd, sizeof(cmd), &resp.core, sizeof(resp));
+	if (!err && resp.braid.ring.size)
+		err = braid_queue_map(next, ibcq->context, &resp.braid.ring);
+	if (!err && resp.braid.ring.size) {
+		uint32_t size = next->size;
+
+		cq->queue.mask = next->mask;
+		next->size = cq->queue.size;
+		cq->queue.size = size;
+		next->ring = __atomic_exchange_n(&cq->queue.ring, next->ring, __ATOMIC_RELEASE);
+		cq->retired_count++;
+	}
+	pthread_spin_unlock(&cq->queue.lock);
+	return err;
+}
+
 int braid_cq_destroy(struct ibv_cq *ibcq)
 {
 	struct braid_cq *cq = to_braid_cq(ibcq);
@@ -43,32 +72,51 @@ int braid_cq_destroy(struct ibv_cq *ibcq)
 
 	if (err)
 		return err;
+	while (cq->retired_count)
+		braid_queue_unmap(&cq->retired[--cq->retired_count]);
 	braid_queue_unmap(&cq->queue);
 	free(cq);
 	return 0;
 }
 
-int braid_cq_poll(struct ibv_cq *ibcq, int max, struct ibv_wc *wc)
+/* Most polls find nothing, and need no lock to learn it. */
+static bool braid_cq_idle(const struct braid_queue *queue)
 {
-	struct braid_queue *queue = &to_braid_cq(ibcq)->queue;
+	struct braid_ring *ring = __atomic_load_n(&queue->ring, __ATOMIC_ACQUIRE);
+
+	return __atomic_load_n(&ring->consumer, __ATOMIC_ACQUIRE) ==
+	       __atomic_load_n(&ring->producer, __ATOMIC_RELAXED) &&
+	       !(__atomic_load_n(&ring->flags, __ATOMIC_RELAXED) & BRAID_RING_DEAD);
+}
+
+/* Under the queue's lock. */
+static int braid_cq_take(struct braid_queue *queue, int max, struct ibv_wc *wc)
+{
 	/* Read first: once the CQ is dead, its producer index is final. */
 	uint32_t flags = braid_queue_flags(queue);
 	struct braid_ring *ring = queue->ring;
-	uint32_t consumer, producer;
+	uint32_t producer = __atomic_load_n(&ring->producer, __ATOMIC_ACQUIRE);
+	uint32_t consumer = ring->consumer;
 	int count;
 
-	/* Most polls find nothing, and need no lock to learn it. */
-	consumer = __atomic_load_n(&ring->consumer, __ATOMIC_ACQUIRE);
-	if (consumer == __atomic_load_n(&ring->producer, __ATOMIC_RELAXED))
+	if (consumer == producer)
 		return flags & BRAID_RING_DEAD ? -EIO : 0;
-
-	pthread_spin_lock(&queue->lock);
-	consumer = ring->consumer;
-	producer = __atomic_load_n(&ring->producer, __ATOMIC_ACQUIRE);
 	for (count = 0; count < max && consumer != producer; count++)
 		memcpy(&wc[count], braid_queue_entry(queue, consumer++),
 		       sizeof(*wc));
 	__atomic_store_n(&ring->consumer, consumer, __ATOMIC_RELEASE);
+	return count;
+}
+
+int braid_cq_poll(struct ibv_cq *ibcq, int max, struct ibv_wc *wc)
+{
+	struct braid_queue *queue = &to_braid_cq(ibcq)->queue;
+	int count;
+
+	if (braid_cq_idle(queue))
+		return 0;
+	pthread_spin_lock(&queue->lock);
+	count = braid_cq_take(queue, max, wc);
 	pthread_spin_unlock(&queue->lock);
 	return count;
 }
@@ -77,10 +125,98 @@ int braid_cq_arm(struct ibv_cq *ibcq, int solicited_only)
 {
 	struct braid_queue *queue = &to_braid_cq(ibcq)->queue;
 
+	/* A resize must carry the request over. */
+	pthread_spin_lock(&queue->lock);
 	__atomic_fetch_or(&queue->ring->arm,
 			  solicited_only ? BRAID_ARM_SOLICITED : BRAID_ARM_NEXT,
 			  __ATOMIC_RELAXED);
+	pthread_spin_unlock(&queue->lock);
 	/* A completion that misses the request is seen by the next poll. */
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	return 0;
+}
+
+/* The extended interface. The lock is held from a successful start to the end. */
+
+static struct braid_cq *cq_of(struct ibv_cq_ex *ex)
+{
+	return container_of(ex, struct braid_cq, ex);
+}
+
+static int braid_next_poll(struct ibv_cq_ex *ex)
+{
+	struct braid_cq *cq = cq_of(ex);
+	int count = braid_cq_take(&cq->queue, 1, &cq->current);
+
+	if (count <= 0)
+		return count ? -count : ENOENT;
+	ex->wr_id = cq->current.wr_id;
+	ex->status = cq->current.status;
+	return 0;
+}
+
+static void braid_end_poll(struct ibv_cq_ex *ex)
+{
+	pthread_spin_unlock(&cq_of(ex)->queue.lock);
+}
+
+static int braid_start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
+{
+	int err;
+
+	if (attr && attr->comp_mask)
+		return EINVAL;
+	if (braid_cq_idle(&cq_of(ex)->queue))
+		return ENOENT;
+	pthread_spin_lock(&cq_of(ex)->queue.lock);
+	err = braid_next_poll(ex);
+	if (err)
+		braid_end_poll(ex);
+	return err;
+}
+
+#define BRAID_READER(type, field)				\
+	static type braid_read_##field(struct ibv_cq_ex *ex)	\
+	{							\
+		return cq_of(ex)->current.field;		\
+	}
+
+BRAID_READER(enum ibv_wc_opcode, opcode)
+BRAID_READER(uint32_t, vendor_err)
+BRAID_READER(uint32_t, byte_len)
+BRAID_READER(__be32, imm_data)
+BRAID_READER(uint32_t, qp_num)
+BRAID_READER(uint32_t, src_qp)
+BRAID_READER(unsigned int, wc_flags)
+BRAID_READER(uint32_t, slid)
+BRAID_READER(uint8_t, sl)
+BRAID_READER(uint8_t, dlid_path_bits)
+
+struct ibv_cq_ex *braid_cq_create_ex(struct ibv_context *context,
+				     struct ibv_cq_init_attr_ex *attr)
+{
+	struct ibv_cq_ex *ex;
+
+	if (attr->wc_flags & ~IBV_WC_STANDARD_FLAGS ||
+	    attr->comp_mask & ~IBV_CQ_INIT_ATTR_MASK_FLAGS ||
+	    (attr->comp_mask && attr->flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED))
+		return braid_abandon(NULL, EOPNOTSUPP);
+	ex = (struct ibv_cq_ex *)braid_cq_create(context, (int)attr->cqe, attr->channel,
+						 (int)attr->comp_vector);
+	if (!ex)
+		return NULL;
+	ex->start_poll = braid_start_poll;
+	ex->next_poll = braid_next_poll;
+	ex->end_poll = braid_end_poll;
+	ex->read_opcode = braid_read_opcode;
+	ex->read_vendor_err = braid_read_vendor_err;
+	ex->read_byte_len = braid_read_byte_len;
+	ex->read_imm_data = braid_read_imm_data;
+	ex->read_qp_num = braid_read_qp_num;
+	ex->read_src_qp = braid_read_src_qp;
+	ex->read_wc_flags = braid_read_wc_flags;
+	ex->read_slid = braid_read_slid;
+	ex->read_sl = braid_read_sl;
+	ex->read_dlid_path_bits = braid_read_dlid_path_bits;
+	return ex;
 }

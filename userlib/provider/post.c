@@ -5,17 +5,15 @@
  * The kernel trusts nothing here and checks every entry again. These checks
  * give the caller the immediate errors that the verbs promise.
  */
+#include <endian.h>
 #include <string.h>
 
 #include <rdma/ib_user_ioctl_cmds.h>
 
 #include "provider.h"
 
-#define BRAID_SEND_FLAGS	(BRAID_SEND_FENCE | BRAID_SEND_SIGNALED | \
-				 BRAID_SEND_SOLICITED | BRAID_SEND_INLINE)
-
 /* Out of line, so that a post without it builds no command buffer. */
-static __attribute__((noinline)) int braid_doorbell(struct braid_qp *qp)
+__attribute__((noinline)) int braid_doorbell(struct braid_qp *qp)
 {
 	DECLARE_COMMAND_BUFFER(cmd, UVERBS_OBJECT_QP, BRAID_METHOD_DOORBELL, 1);
 
@@ -23,36 +21,39 @@ static __attribute__((noinline)) int braid_doorbell(struct braid_qp *qp)
 	return execute_ioctl(qp->ibv.context, cmd);
 }
 
-/* Lists are short, and a loop of fixed copies beats a call to memcpy(). */
-static void braid_copy_sges(struct braid_sge *to, const struct ibv_sge *from,
-			    int count)
+int braid_add_inline(const struct braid_qp *qp, struct braid_send_wqe *wqe,
+		     const void *data, size_t length)
 {
-	for (int i = 0; i < count; i++) {
-		to[i].addr = from[i].addr;
-		to[i].length = from[i].length;
-		to[i].lkey = from[i].lkey;
-	}
+	if (unlikely(length > qp->cap.max_inline_data - wqe->count))
+		return EINVAL;
+	/* An empty entry's address may be NULL. */
+	if (length)
+		memcpy((uint8_t *)wqe->sge + wqe->count, data, length);
+	wqe->count += length;
+	return 0;
 }
 
-static int braid_copy_inline(struct braid_send_wqe *wqe,
-			     const struct ibv_send_wr *wr, uint32_t room)
+static int braid_copy_inline(const struct braid_qp *qp, struct braid_send_wqe *wqe,
+			     const struct ibv_send_wr *wr)
 {
-	uint8_t *data = (uint8_t *)wqe->sge;
-	uint32_t used = 0;
+	int err = 0;
 
-	for (int i = 0; i < wr->num_sge; i++) {
-		const struct ibv_sge *sge = &wr->sg_list[i];
+	wqe->count = 0;
+	for (int i = 0; i < wr->num_sge && !err; i++)
+		err = braid_add_inline(qp, wqe, (void *)(uintptr_t)wr->sg_list[i].addr,
+				       wr->sg_list[i].length);
+	return err;
+}
 
-		if (unlikely(sge->length > room - used))
-			return EINVAL;
-		/* An empty entry's address may be NULL. */
-		if (sge->length)
-			memcpy(data + used, (void *)(uintptr_t)sge->addr,
-			       sge->length);
-		used += sge->length;
-	}
-	wqe->count = used;
-	return 0;
+/* Only the low byte of a key is the caller's to choose. */
+void braid_fill_bind(struct braid_send_wqe *wqe, const struct ibv_mw *mw, uint32_t rkey,
+		     const struct ibv_mw_bind_info *info)
+{
+	wqe->bind.addr = info->addr;
+	wqe->bind.length = info->length;
+	wqe->bind.access = info->mw_access_flags;
+	wqe->bind.lkey = info->mr ? info->mr->lkey : 0;
+	wqe->bind.rkey = (mw->rkey & ~UINT8_MAX) | (rkey & UINT8_MAX);
 }
 
 static int braid_send_fill(const struct braid_qp *qp,
@@ -61,7 +62,8 @@ static int braid_send_fill(const struct braid_qp *qp,
 {
 	uint32_t opcode = (uint32_t)wr->opcode < 32 ? 1U << wr->opcode : 0;
 
-	if (unlikely(!(opcode & qp->opcodes) ||
+	/* Only ibv_wr_flush() can say what to flush. */
+	if (unlikely(!(opcode & qp->opcodes & ~BRAID_OPCODE(FLUSH)) ||
 		     (uint32_t)wr->num_sge > qp->cap.max_send_sge))
 		return EINVAL;
 
@@ -85,6 +87,10 @@ static int braid_send_fill(const struct braid_qp *qp,
 		wqe->rdma.compare_add = wr->wr.atomic.compare_add;
 		wqe->rdma.swap = wr->wr.atomic.swap;
 		wqe->rdma.rkey = wr->wr.atomic.rkey;
+	} else if (wr->opcode == IBV_WR_BIND_MW) {
+		braid_fill_bind(wqe, wr->bind_mw.mw, wr->bind_mw.rkey, &wr->bind_mw.bind_info);
+	} else if (opcode & BRAID_OPCODES_KEYS) {
+		wqe->imm_data = htobe32(wr->invalidate_rkey);
 	} else if (!(opcode & BRAID_OPCODES_SEND)) {
 		wqe->rdma.remote_addr = wr->wr.rdma.remote_addr;
 		wqe->rdma.rkey = wr->wr.rdma.rkey;
@@ -94,12 +100,12 @@ static int braid_send_fill(const struct braid_qp *qp,
 		braid_copy_sges(wqe->sge, wr->sg_list, wr->num_sge);
 		return 0;
 	}
-	if (unlikely(!(opcode & (BRAID_OPCODES_SEND | BRAID_OPCODES_WRITE))))
+	if (unlikely(opcode & (BRAID_OPCODE(RDMA_READ) | BRAID_OPCODES_ATOMIC)))
 		return EINVAL;
-	return braid_copy_inline(wqe, wr, qp->cap.max_inline_data);
+	return braid_copy_inline(qp, wqe, wr);
 }
 
-static int braid_send_allowed(const struct braid_qp *qp)
+int braid_send_allowed(const struct braid_qp *qp)
 {
 	if (unlikely(braid_queue_flags(&qp->sq) & BRAID_RING_DEAD))
 		return EIO;
@@ -145,56 +151,60 @@ int braid_post_send(struct ibv_qp *ibqp, struct ibv_send_wr *wr,
 	return err;
 }
 
-static int braid_recv_fill(const struct braid_qp *qp,
-			   struct braid_recv_wqe *wqe,
-			   const struct ibv_recv_wr *wr)
+/* Returns whether the kernel wants to be told. */
+static bool braid_post_receives(struct braid_queue *queue, uint32_t max_sge,
+				struct ibv_recv_wr **wr, int *err)
 {
-	if (unlikely((uint32_t)wr->num_sge > qp->cap.max_recv_sge))
-		return EINVAL;
+	struct braid_recv_wqe *wqe;
+	bool doorbell;
 
-	*wqe = (struct braid_recv_wqe){
-		.wr_id = wr->wr_id,
-		.count = wr->num_sge,
-	};
-	braid_copy_sges(wqe->sge, wr->sg_list, wr->num_sge);
-	return 0;
-}
-
-static int braid_recv_allowed(const struct braid_qp *qp)
-{
-	if (unlikely(braid_queue_flags(&qp->rq) & BRAID_RING_DEAD))
-		return EIO;
-	return unlikely(qp->ibv.state == IBV_QPS_RESET) ? EINVAL : 0;
+	pthread_spin_lock(&queue->lock);
+	for (; *wr; *wr = (*wr)->next) {
+		if (unlikely(braid_queue_full(queue) || (uint32_t)(*wr)->num_sge > max_sge)) {
+			*err = braid_queue_full(queue) ? ENOMEM : EINVAL;
+			break;
+		}
+		wqe = braid_queue_entry(queue, queue->producer++);
+		*wqe = (struct braid_recv_wqe){ .wr_id = (*wr)->wr_id, .count = (*wr)->num_sge };
+		braid_copy_sges(wqe->sge, (*wr)->sg_list, (*wr)->num_sge);
+	}
+	doorbell = braid_queue_publish(queue);
+	pthread_spin_unlock(&queue->lock);
+	return doorbell;
 }
 
 int braid_post_recv(struct ibv_qp *ibqp, struct ibv_recv_wr *wr,
 		    struct ibv_recv_wr **bad_wr)
 {
 	struct braid_qp *qp = to_braid_qp(ibqp);
-	struct braid_queue *rq = &qp->rq;
-	int err = braid_recv_allowed(qp);
 	struct ibv_recv_wr *first = wr;
-	bool doorbell;
+	int err = 0;
 
-	pthread_spin_lock(&rq->lock);
-	while (wr && !err) {
-		if (unlikely(braid_queue_full(rq)))
-			err = ENOMEM;
-		else
-			err = braid_recv_fill(qp, braid_queue_entry(rq, rq->producer), wr);
-		if (unlikely(err))
-			break;
-		rq->producer++;
-		wr = wr->next;
-	}
-	doorbell = wr != first && braid_queue_publish(rq);
-	pthread_spin_unlock(&rq->lock);
-
-	/* Only a QP in error asks, so that these requests are flushed too. */
-	if (unlikely(doorbell) && braid_doorbell(qp)) {
+	if (unlikely(braid_queue_flags(&qp->rq) & BRAID_RING_DEAD)) {
+		err = EIO;
+	} else if (unlikely(ibqp->state == IBV_QPS_RESET || ibqp->srq)) {
+		err = EINVAL;
+	} else if (braid_post_receives(&qp->rq, qp->cap.max_recv_sge, &wr, &err) &&
+		   braid_doorbell(qp)) {
+		/* Only a QP in error asks, so that these requests are flushed too. */
 		err = errno;
 		wr = first;
 	}
+	if (unlikely(err))
+		*bad_wr = wr;
+	return err;
+}
+
+int braid_post_srq_recv(struct ibv_srq *ibsrq, struct ibv_recv_wr *wr,
+			struct ibv_recv_wr **bad_wr)
+{
+	struct braid_srq *srq = to_braid_srq(ibsrq);
+	int err = 0;
+
+	if (unlikely(braid_queue_flags(&srq->queue) & BRAID_RING_DEAD))
+		err = EIO;
+	else
+		braid_post_receives(&srq->queue, srq->max_sge, &wr, &err);
 	if (unlikely(err))
 		*bad_wr = wr;
 	return err;

@@ -6,8 +6,11 @@ static uint32_t braid_qp_opcodes(enum ibv_qp_type type)
 {
 	switch (type) {
 	case IBV_QPT_RC:
-		return BRAID_OPCODES_SEND | BRAID_OPCODES_WRITE |
-		       BRAID_OPCODE(RDMA_READ) | BRAID_OPCODES_ATOMIC;
+		return BRAID_OPCODES_SEND | BRAID_OPCODES_WRITE | BRAID_OPCODES_KEYS |
+		       BRAID_OPCODE(RDMA_READ) | BRAID_OPCODES_ATOMIC |
+		       BRAID_OPCODE(ATOMIC_WRITE) | BRAID_OPCODE(FLUSH);
+	case IBV_QPT_UC:
+		return BRAID_OPCODES_SEND | BRAID_OPCODES_WRITE | BRAID_OPCODES_KEYS;
 	case IBV_QPT_UD:
 		return BRAID_OPCODES_SEND;
 	default:
@@ -56,6 +59,36 @@ struct ibv_qp *braid_qp_create(struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
 		return braid_abandon(qp, err);
 	}
 	return &qp->ibv;
+}
+
+/* The flags have their opcodes' bits, but for these two. */
+static uint64_t braid_qp_send_ops(uint32_t opcodes)
+{
+	return (opcodes & ~(BRAID_OPCODE(FLUSH) | BRAID_OPCODE(ATOMIC_WRITE))) |
+	       (opcodes & BRAID_OPCODE(FLUSH) ? IBV_QP_EX_WITH_FLUSH : 0) |
+	       (opcodes & BRAID_OPCODE(ATOMIC_WRITE) ? IBV_QP_EX_WITH_ATOMIC_WRITE : 0);
+}
+
+struct ibv_qp *braid_qp_create_ex(struct ibv_context *context,
+				  struct ibv_qp_init_attr_ex *attr)
+{
+	bool with_ops = attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+	struct ibv_qp *ibqp;
+
+	if ((attr->comp_mask & ~(IBV_QP_INIT_ATTR_SEND_OPS_FLAGS |
+				 IBV_QP_INIT_ATTR_CREATE_FLAGS)) != IBV_QP_INIT_ATTR_PD ||
+	    (attr->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS && attr->create_flags) ||
+	    (with_ops &&
+	     attr->send_ops_flags & ~braid_qp_send_ops(braid_qp_opcodes(attr->qp_type))))
+		return braid_abandon(NULL, EOPNOTSUPP);
+
+	/* The extended attributes begin with the plain ones. */
+	ibqp = braid_qp_create(attr->pd, (struct ibv_qp_init_attr *)attr);
+	if (ibqp && with_ops) {
+		to_braid_qp(ibqp)->verbs.comp_mask |= VERBS_QP_EX;
+		braid_wr_init(&to_braid_qp(ibqp)->verbs.qp_ex);
+	}
+	return ibqp;
 }
 
 int braid_qp_modify(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask)

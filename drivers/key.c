@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "key.h"
+
+/* Indices are random, and not of the user's choosing. */
+static u32 hash_index(const void *index, u32 length, u32 seed)
+{
+	return *(const u32 *)index;
+}
+
+static const struct rhashtable_params key_params = {
+	.head_offset = offsetof(struct braid_key, hash),
+	.key_offset = offsetof(struct braid_key, index),
+	.key_len = sizeof(u32),
+	.hashfn = hash_index,
+	.max_size = BRAID_MAX_MR / 2,
+	.automatic_shrinking = true,
+};
+
+int braid_keys_init(struct braid_device *device)
+{
+	return rhashtable_init(&device->keys, &key_params);
+}
+
+/* Picks the value of @key->grant, which is otherwise complete or empty. */
+int braid_key_publish(struct braid_key *key, enum braid_key_kind kind, struct ib_pd *pd)
+{
+	struct braid_device *device = braid_device_of(pd->device);
+	int err;
+
+	rwlock_init(&key->lock);
+	key->kind = kind;
+	key->pd = pd;
+	do {
+		key->grant.value = get_random_u32_above(BIT(BRAID_KEY_SHIFT) - 1);
+		key->index = key->grant.value >> BRAID_KEY_SHIFT;
+		err = rhashtable_lookup_insert_fast(&device->keys, &key->hash, key_params);
+	} while (err == -EEXIST);
+	if (err)
+		return -ENOMEM;
+	atomic_inc(&braid_objects);
+	return 0;
+}
+
+/* Returns once no copy uses the key, nor ever can. */
+int braid_key_withdraw(struct braid_key *key)
+{
+	struct braid_device *device = braid_device_of(key->pd->device);
+	bool busy;
+
+	write_lock_bh(&key->lock);
+	busy = atomic_read(&key->windows);
+	if (!busy) {
+		braid_key_regrant(key, &(struct braid_grant) {});
+		key->pd = NULL;
+	}
+	write_unlock_bh(&key->lock);
+	if (busy)
+		return -EBUSY;
+	rhashtable_remove_fast(&device->keys, &key->hash, key_params);
+	atomic_dec(&braid_objects);
+	return 0;
+}
+
+/* The key that @value belongs to, whatever its low byte. */
+struct braid_key *braid_key_find(struct braid_device *device, u32 value)
+{
+	u32 index = value >> BRAID_KEY_SHIFT;
+
+	lockdep_assert_in_softirq();
+
+	return rhashtable_lookup_fast(&device->keys, &index, key_params);
+}
+
+bool braid_key_permits(const struct braid_key *key, const struct braid_scatter *scatter,
+		       u32 value)
+{
+	const struct braid_grant *grant = &key->grant;
+
+	lockdep_assert_held(&key->lock);
+
+	return grant->pages && grant->value == value && key->pd == scatter->pd &&
+	       !(scatter->access & ~grant->access) &&
+	       /* A window has no lkey. */
+	       (!grant->region || scatter->access & BRAID_ACCESS_REMOTE) &&
+	       (!grant->qpn || grant->qpn == scatter->qpn);
+}
+
+void braid_key_regrant(struct braid_key *key, const struct braid_grant *grant)
+{
+	lockdep_assert_held_write(&key->lock);
+
+	if (key->grant.region)
+		atomic_dec(&key->grant.region->windows);
+	key->grant = *grant;
+}
+
+/* Returns false if that QP has no such key to invalidate. */
+bool braid_key_invalidate(struct ib_pd *pd, u32 qpn, u32 value, bool only_check)
+{
+	struct braid_key *key = braid_key_find(braid_device_of(pd->device), value);
+	bool allowed;
+
+	if (!key || (key->kind != BRAID_KEY_FAST && key->kind != BRAID_KEY_WINDOW_2))
+		return false;
+	write_lock(&key->lock);
+	allowed = key->pd == pd &&
+		  (!key->grant.pages || (key->grant.value == value &&
+					 (!key->grant.qpn || key->grant.qpn == qpn)));
+	if (allowed && !only_check)
+		braid_key_regrant(key, &(struct braid_grant) {});
+	write_unlock(&key->lock);
+	return allowed;
+}

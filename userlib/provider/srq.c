@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The life of a shared receive queue. */
+#include "provider.h"
+
+struct ibv_srq *braid_srq_create(struct ibv_pd *pd, struct ibv_srq_init_attr *attr)
+{
+	struct braid_srq *srq = calloc(1, sizeof(*srq));
+	struct ibv_create_srq cmd = {};
+	struct {
+		struct ib_uverbs_create_srq_resp core;
+		struct braid_create_srq_resp braid;
+	} resp = {};
+	int err;
+
+	if (!srq)
+		return NULL;
+	err = ibv_cmd_create_srq(pd, &srq->verbs.srq, attr, &cmd, sizeof(cmd), &resp.core,
+				 sizeof(resp));
+	if (err)
+		return braid_abandon(srq, err);
+	srq->max_sge = attr->attr.max_sge;
+
+	err = braid_queue_map(&srq->queue, pd->context, &resp.braid.ring);
+	if (err) {
+		ibv_cmd_destroy_srq(&srq->verbs.srq);
+		return braid_abandon(srq, err);
+	}
+	return &srq->verbs.srq;
+}
+
+int braid_srq_modify(struct ibv_srq *ibsrq, struct ibv_srq_attr *attr, int mask)
+{
+	struct ibv_modify_srq cmd = {};
+
+	return ibv_cmd_modify_srq(ibsrq, attr, mask, &cmd, sizeof(cmd));
+}
+
+int braid_srq_query(struct ibv_srq *ibsrq, struct ibv_srq_attr *attr)
+{
+	struct ibv_query_srq cmd = {};
+
+	return ibv_cmd_query_srq(ibsrq, attr, &cmd, sizeof(cmd));
+}
+
+int braid_srq_destroy(struct ibv_srq *ibsrq)
+{
+	struct braid_srq *srq = to_braid_srq(ibsrq);
+	int err = ibv_cmd_destroy_srq(ibsrq);
+
+	if (err)
+		return err;
+	braid_queue_unmap(&srq->queue);
+	free(srq);
+	return 0;
+}
