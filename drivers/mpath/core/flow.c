@@ -142,6 +142,12 @@ void braid_transfer_done(struct braid_transfer *transfer, bool ok)
 	list_del(&transfer->link);
 	if (source)
 		source->nr_loans--;
+	/*
+	 * The host has taken the memory back. The peer must hear of that now:
+	 * by the time that it asks, a later READ may have stopped the flow.
+	 */
+	if (source && !transfer->cancelled && !braid_source_is_requests(source))
+		braid_source_go_back(source, transfer->start);
 	if (flow->state == BRAID_FLOW_STOPPING)
 		finish_stopping(flow);
 	else if (!source)

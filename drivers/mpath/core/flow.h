@@ -257,6 +257,7 @@ bool braid_source_build(struct braid_builder *builder,
 			struct braid_source *source);
 bool braid_source_rebuild(struct braid_builder *builder, struct braid_span *span);
 void braid_source_settle(struct braid_span *span);
+void braid_source_go_back(struct braid_source *source, u64 position);
 void braid_source_receipt(struct braid_source *source, u64 position, bool again);
 bool braid_source_recall(struct braid_source *source, u64 position);
 

@@ -27,31 +27,26 @@ struct braid_buf {
 	bool receiving;
 };
 
-#define BRAID_CORE_COUNTERS(X)						\
-	X(TX_PACKETS, tx_packets)					\
-	X(TX_BURSTS, tx_bursts)						\
-	X(TX_LOST_PACKETS, tx_lost_packets)				\
-	X(TX_LATE_PACKETS, tx_late_packets)				\
-	X(TX_MARKED_PACKETS, tx_marked_packets)				\
-	X(TX_RESENT_BYTES, tx_resent_bytes)				\
-	X(TX_EARLY_RESENDS, tx_early_resends)				\
-	X(TX_DROPPED_DATAGRAMS, tx_dropped_datagrams)			\
-	X(RX_PACKETS, rx_packets)					\
-	X(RX_DUPLICATE_PACKETS, rx_duplicate_packets)			\
-	X(RX_MALFORMED_PACKETS, rx_malformed_packets)			\
-	X(RX_HELD_FRAMES, rx_held_frames)				\
-	X(RX_REFUSED_FRAMES, rx_refused_frames)				\
-	X(RX_STRAY_FRAMES, rx_stray_frames)				\
-	X(PATH_STALLS, path_stalls)					\
-	X(PATH_FAILURES, path_failures)					\
-	X(RNR_WAITS, rnr_waits)						\
-	X(QP_TIMEOUTS, qp_timeouts)					\
-	X(NO_MEMORY, no_memory)
-
-#define BRAID_COUNTER_ENUM(id, name)	BRAID_COUNT_##id,
-
 enum braid_core_counter {
-	BRAID_CORE_COUNTERS(BRAID_COUNTER_ENUM)
+	BRAID_COUNT_TX_PACKETS,
+	BRAID_COUNT_TX_BURSTS,
+	BRAID_COUNT_TX_LOST_PACKETS,
+	BRAID_COUNT_TX_LATE_PACKETS,
+	BRAID_COUNT_TX_MARKED_PACKETS,
+	BRAID_COUNT_TX_RESENT_BYTES,
+	BRAID_COUNT_TX_EARLY_RESENDS,
+	BRAID_COUNT_TX_DROPPED_DATAGRAMS,
+	BRAID_COUNT_RX_PACKETS,
+	BRAID_COUNT_RX_DUPLICATE_PACKETS,
+	BRAID_COUNT_RX_MALFORMED_PACKETS,
+	BRAID_COUNT_RX_HELD_FRAMES,
+	BRAID_COUNT_RX_REFUSED_FRAMES,
+	BRAID_COUNT_RX_STRAY_FRAMES,
+	BRAID_COUNT_PATH_STALLS,
+	BRAID_COUNT_PATH_FAILURES,
+	BRAID_COUNT_RNR_WAITS,
+	BRAID_COUNT_QP_TIMEOUTS,
+	BRAID_COUNT_NO_MEMORY,
 	BRAID_CORE_COUNTS
 };
 

@@ -133,7 +133,7 @@ void braid_source_halt(struct braid_source *source)
 	braid_source_recall(source, source->high);
 }
 
-static void go_back(struct braid_source *source, u64 position)
+void braid_source_go_back(struct braid_source *source, u64 position)
 {
 	struct braid_outgoing *out = message_at(source, position);
 
@@ -152,7 +152,7 @@ void braid_source_receipt(struct braid_source *source, u64 position, bool again)
 		return;
 	braid_source_recall(source, again ? source->high : position);
 	if (again)
-		go_back(source, position);
+		braid_source_go_back(source, position);
 }
 
 static struct braid_transfer *lend(struct braid_builder *builder,
@@ -308,7 +308,7 @@ bool braid_source_rebuild(struct braid_builder *builder, struct braid_span *span
 		span->end = source->next;
 
 	if (braid_before(span->start, span->end) && seems_refused(span)) {
-		go_back(source, span->start);
+		braid_source_go_back(source, span->start);
 		span->end = span->start;
 	}
 
