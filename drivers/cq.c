@@ -83,8 +83,9 @@ static bool move_entries(struct braid_cq *cq, struct braid_queue *to, u32 cqe)
 	struct braid_queue *from = &cq->queue;
 	u32 index;
 
-	guard(spinlock_bh)(&cq->lock);
-	guard(spinlock_irqsave)(&cq->poll_lock);
+	lockdep_assert_held(&cq->lock);
+	lockdep_assert_held(&cq->poll_lock);
+
 	index = READ_ONCE(from->ring->consumer);
 	if (from->index - index > min(cqe, from->depth))
 		return false;
@@ -117,8 +118,12 @@ int braid_resize_cq(struct ib_cq *ib, int cqe, struct ib_udata *udata)
 				       &resp.ring);
 	if (!err && udata)
 		err = ib_copy_to_udata(udata, &resp, sizeof(resp));
+	spin_lock_bh(&cq->lock);
+	spin_lock_irq(&cq->poll_lock);
 	if (!err && !move_entries(cq, &queue, cqe))
 		err = -EINVAL;
+	spin_unlock_irq(&cq->poll_lock);
+	spin_unlock_bh(&cq->lock);
 	ib->cqe = cq->queue.depth;
 	braid_queue_destroy(&queue);
 	return err;
@@ -139,18 +144,12 @@ static void write_user_wc(struct ib_uverbs_wc *to, const struct ib_wc *wc)
 	};
 }
 
-/* Returns false if the CQ has overflowed, which is final. */
-bool braid_cq_add(struct ib_cq *ib, const struct ib_wc *wc, bool solicited)
+static bool add(struct braid_cq *cq, const struct ib_wc *wc, bool solicited)
 {
 	u32 wanted = BRAID_ARM_NEXT | (solicited || wc->status ? BRAID_ARM_SOLICITED : 0);
-	struct braid_cq *cq = cq_of(ib);
 	struct braid_queue *queue = &cq->queue;
-	struct braid_ring *ring;
+	struct braid_ring *ring = queue->ring;
 
-	lockdep_assert_in_softirq();
-
-	guard(spinlock)(&cq->lock);
-	ring = queue->ring;
 	if (cq->overflowed)
 		return false;
 	/* Pairs with the consumer's release, which follows its reads. */
@@ -175,13 +174,28 @@ bool braid_cq_add(struct ib_cq *ib, const struct ib_wc *wc, bool solicited)
 	return true;
 }
 
+/* Returns false if the CQ has overflowed, which is final. */
+bool braid_cq_add(struct ib_cq *ib, const struct ib_wc *wc, bool solicited)
+{
+	struct braid_cq *cq = cq_of(ib);
+	bool added;
+
+	lockdep_assert_in_softirq();
+
+	spin_lock(&cq->lock);
+	added = add(cq, wc, solicited);
+	spin_unlock(&cq->lock);
+	return added;
+}
+
 int braid_poll_cq(struct ib_cq *ib, int max, struct ib_wc *wc)
 {
 	struct braid_cq *cq = cq_of(ib);
 	struct braid_ring *ring;
+	unsigned long flags;
 	int i, count;
 
-	guard(spinlock_irqsave)(&cq->poll_lock);
+	spin_lock_irqsave(&cq->poll_lock, flags);
 	ring = cq->queue.ring;
 	/* Pairs with the release in braid_cq_add(). */
 	count = min_t(int, max, smp_load_acquire(&ring->producer) - ring->consumer);
@@ -189,6 +203,7 @@ int braid_poll_cq(struct ib_cq *ib, int max, struct ib_wc *wc)
 		memcpy(&wc[i], braid_queue_entry(&cq->queue, ring->consumer + i), sizeof(*wc));
 	/* Pairs with the acquire there. */
 	smp_store_release(&ring->consumer, ring->consumer + i);
+	spin_unlock_irqrestore(&cq->poll_lock, flags);
 	return i;
 }
 
@@ -197,13 +212,16 @@ int braid_req_notify_cq(struct ib_cq *ib, enum ib_cq_notify_flags flags)
 	u32 arm = flags & IB_CQ_NEXT_COMP ? BRAID_ARM_NEXT : BRAID_ARM_SOLICITED;
 	struct braid_cq *cq = cq_of(ib);
 	struct braid_ring *ring;
+	unsigned long irq;
 	u32 old = 0;
+	bool missed;
 
-	guard(spinlock_irqsave)(&cq->poll_lock);
+	spin_lock_irqsave(&cq->poll_lock, irq);
 	ring = cq->queue.ring;
 	/* Success is a full barrier, which pairs with that in braid_cq_add(). */
 	while (!try_cmpxchg(&ring->arm, &old, old | arm))
 		;
-	return flags & IB_CQ_REPORT_MISSED_EVENTS &&
-	       READ_ONCE(ring->producer) != READ_ONCE(ring->consumer);
+	missed = READ_ONCE(ring->producer) != ring->consumer;
+	spin_unlock_irqrestore(&cq->poll_lock, irq);
+	return flags & IB_CQ_REPORT_MISSED_EVENTS && missed;
 }

@@ -6,8 +6,9 @@
 
 #include "device.h"
 
-/**
- * struct report - one round of a dump
+/*
+ * One round of a dump.
+ *
  * @skip: records of this device that earlier rounds have sent
  * @seen: records of this device that this round has come to
  */

@@ -176,7 +176,8 @@ static bool deliver(struct braid_qp *qp, const struct braid_ud_header *header,
 		.network_hdr_type = ipv4 ? RDMA_NETWORK_IPV4 : RDMA_NETWORK_IPV6,
 	};
 
-	guard(spinlock)(&qp->lock);
+	lockdep_assert_held(&qp->lock);
+
 	if (qp->state < IB_QPS_RTR || qp->state == IB_QPS_ERR ||
 	    be32_to_cpu(header->qkey) != qp->attr.qkey || !braid_receive_take(qp))
 		return false;
@@ -197,6 +198,7 @@ bool braid_ud_receive(struct braid_peer *peer, struct sk_buff *skb)
 	struct braid_node *node = peer->node;
 	struct braid_ud_header header;
 	struct braid_qp *qp;
+	bool taken;
 	u32 length;
 
 	if (skb_copy_bits(skb, 0, &header, sizeof(header)) || header.type != UD_TYPE)
@@ -210,5 +212,8 @@ bool braid_ud_receive(struct braid_peer *peer, struct sk_buff *skb)
 		return false;
 	write_grh(skb_pull(skb, sizeof(header) - sizeof(union rdma_network_hdr)), &header,
 		  length);
-	return deliver(qp, &header, skb);
+	spin_lock(&qp->lock);
+	taken = deliver(qp, &header, skb);
+	spin_unlock(&qp->lock);
+	return taken;
 }

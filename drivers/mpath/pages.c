@@ -21,23 +21,25 @@ void braid_pages_init(struct braid_pages *pages, void **list)
 struct braid_mapping *braid_mapping_find(struct braid_pages *pages,
 					 struct braid_port *port)
 {
-	struct braid_mapping *mapping;
+	struct braid_mapping *mapping, *found = NULL;
 
-	guard(spinlock_bh)(&mapping_lock);
+	spin_lock_bh(&mapping_lock);
 	list_for_each_entry(mapping, &pages->mappings, pages_link)
 		if (mapping->port == port)
-			return mapping;
-	return NULL;
+			found = mapping;
+	spin_unlock_bh(&mapping_lock);
+	return found;
 }
 EXPORT_SYMBOL_GPL(braid_mapping_find);
 
 void braid_mapping_add(struct braid_mapping *mapping, struct braid_pages *pages,
 		       struct braid_port *port)
 {
-	guard(spinlock_bh)(&mapping_lock);
+	spin_lock_bh(&mapping_lock);
 	mapping->port = port;
 	list_add(&mapping->pages_link, &pages->mappings);
 	list_add(&mapping->port_link, &port->mappings);
+	spin_unlock_bh(&mapping_lock);
 }
 EXPORT_SYMBOL_GPL(braid_mapping_add);
 

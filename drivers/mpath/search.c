@@ -52,7 +52,7 @@ void braid_search_start(struct braid_node *node, const struct in6_addr *address,
 	bool casual = skb && braid_cb(skb)->kind != BRAID_MAIL_URGENT;
 	struct braid_search *search;
 
-	guard(spinlock_bh)(&node->search_lock);
+	spin_lock_bh(&node->search_lock);
 	search = find(node, address);
 	if (!search && node->nr_searches < (casual ? MAX_CASUAL : MAX_SEARCHES)) {
 		search = kzalloc(sizeof(*search), GFP_ATOMIC | __GFP_NOWARN);
@@ -65,15 +65,14 @@ void braid_search_start(struct braid_node *node, const struct in6_addr *address,
 			braid_node_kick(node);
 		}
 	}
-	if (!skb)
-		return;
-	if (search && skb_queue_len(&search->waiting) < MAX_WAITING &&
+	if (skb && search && skb_queue_len(&search->waiting) < MAX_WAITING &&
 	    node->search_bytes < (casual ? MAX_BYTES : 2 * MAX_BYTES)) {
 		node->search_bytes += skb->truesize;
 		__skb_queue_tail(&search->waiting, skb);
-	} else {
+	} else if (skb) {
 		braid_mail_drop(node, skb);
 	}
+	spin_unlock_bh(&node->search_lock);
 }
 
 /* Its datagrams go to the holder, if there is one. */
@@ -102,19 +101,21 @@ void braid_search_found(struct braid_node *node, const struct in6_addr *address)
 {
 	struct braid_search *search;
 
-	guard(spinlock_bh)(&node->search_lock);
+	spin_lock_bh(&node->search_lock);
 	search = find(node, address);
 	if (search)
 		end(node, search);
+	spin_unlock_bh(&node->search_lock);
 }
 
 void braid_search_purge(struct braid_node *node)
 {
 	struct braid_search *search, *next;
 
-	guard(spinlock_bh)(&node->search_lock);
+	spin_lock_bh(&node->search_lock);
 	list_for_each_entry_safe(search, next, &node->searches, link)
 		end(node, search);
+	spin_unlock_bh(&node->search_lock);
 }
 
 static void seek(struct braid_node *node, const struct in6_addr *wanted)

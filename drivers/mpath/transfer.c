@@ -107,8 +107,9 @@ void braid_verbs_cancel(struct braid_transfer *core)
 	struct braid_rail_transfer *transfer =
 		container_of(core, struct braid_rail_transfer, core);
 
-	guard(spinlock)(&transfer->peer->node->transfer_lock);
+	spin_lock(&transfer->peer->node->transfer_lock);
 	transfer->route->port->ops->cancel(transfer);
+	spin_unlock(&transfer->peer->node->transfer_lock);
 }
 
 void braid_transfers_revoke_pages(struct braid_node *node,
@@ -116,11 +117,12 @@ void braid_transfers_revoke_pages(struct braid_node *node,
 {
 	struct braid_rail_transfer *transfer;
 
-	guard(spinlock_bh)(&node->transfer_lock);
+	spin_lock_bh(&node->transfer_lock);
 	pages->revoked = true;
 	list_for_each_entry(transfer, &node->transfers, link)
 		if (revoked(transfer))
 			transfer->route->port->ops->cancel(transfer);
+	spin_unlock_bh(&node->transfer_lock);
 }
 
 static bool cancel_on(struct braid_node *node, struct braid_route *route)
@@ -128,13 +130,14 @@ static bool cancel_on(struct braid_node *node, struct braid_route *route)
 	struct braid_rail_transfer *transfer;
 	bool any = false;
 
-	guard(spinlock_bh)(&node->transfer_lock);
+	spin_lock_bh(&node->transfer_lock);
 	list_for_each_entry(transfer, &node->transfers, link) {
 		if (transfer->route == route) {
 			route->port->ops->cancel(transfer);
 			any = true;
 		}
 	}
+	spin_unlock_bh(&node->transfer_lock);
 	return any;
 }
 

@@ -264,6 +264,7 @@ static void describe(const struct braid_flow *flow, enum braid_owed frame,
 	switch (frame) {
 	case BRAID_OWE_OPEN:
 		control->type = BRAID_FRAME_OPEN;
+		control->code = flow->lossy;
 		control->value = flow->qpn;
 		control->instance = requester->instance;
 		break;

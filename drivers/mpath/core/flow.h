@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * The ordering layer: a flow is the transport's side of one RC queue pair.
+ * The ordering layer: a flow is the transport's side of one connected QP.
  *
  * A flow has four streams of messages. As a requester it sends requests and
  * takes in responses; as a responder it does the reverse. A source feeds one
@@ -192,6 +192,7 @@ enum braid_flow_state {
  * struct braid_flow - see above; part of a host object
  * @owed: control frames to send, a bit for each &enum braid_owed
  * @reserved: it belongs to a kernel user
+ * @lossy: it is UC's. The host sets this, and has no READs or atomics for it.
  */
 struct braid_flow {
 	struct braid_conn *conn;
@@ -202,6 +203,7 @@ struct braid_flow {
 	u8 state;
 	u8 owed;
 	bool reserved;
+	bool lossy;
 	struct braid_requester requester;
 	struct braid_responder responder;
 };

@@ -20,11 +20,13 @@ struct braid_transfer;
  * struct braid_buf - one or more packets, back to back; part of a host object
  * @holds: frames that wait in it
  * @cost: the memory that it ties up
+ * @emergency: that memory is the host's last, and only for kernel users to keep
  */
 struct braid_buf {
 	u32 holds;
 	u32 cost;
 	bool receiving;
+	bool emergency;
 };
 
 enum braid_core_counter {

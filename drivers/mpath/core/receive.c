@@ -27,7 +27,7 @@ bool braid_buf_hold(struct braid_conn *conn, struct braid_buf *buf, u32 extra,
 {
 	u32 held = conn->held + extra + (buf->holds ? 0 : buf->cost), more;
 
-	if (held > HOLD_BUDGET + (reserve ? HOLD_RESERVE : 0))
+	if (held > HOLD_BUDGET + (reserve ? HOLD_RESERVE : 0) || (buf->emergency && !reserve))
 		return false;
 	if (held > conn->granted) {
 		more = round_up(held - conn->granted, GRANT);

@@ -326,7 +326,7 @@ void braid_requester_status(struct braid_flow *flow,
 	/* An older answer may be wrong by now: a later poke has had its try. */
 	if (status->code == BRAID_NOT_READY && current_news)
 		not_ready(flow, BRAID_US(status->value));
-	else if (status->code > BRAID_NOT_READY && status->code != BRAID_GONE)
+	else if (status->code > BRAID_NOT_READY && status->code != BRAID_GONE && !flow->lossy)
 		fail_request(flow, executed, status->code);
 
 	braid_source_wake(&requester->requests);
@@ -398,6 +398,28 @@ static bool waits_its_turn(struct braid_flow *flow)
 	       source->high == braid_position(oldest(flow)->sequence, 0);
 }
 
+/* UC's requests succeed whether or not they arrive. The next ones start afresh. */
+static void write_off(struct braid_flow *flow)
+{
+	struct braid_requester *requester = &flow->requester;
+	struct braid_source *source = &requester->requests;
+
+	braid_source_halt(source);
+	while (oldest(flow) && !oldest(flow)->status)
+		braid_verbs_complete(flow, braid_source_take(source));
+	if (oldest(flow)) {
+		braid_flow_stop(flow);
+		return;
+	}
+	braid_source_init(source, flow);
+	list_del_init(&requester->waiting_link);
+	requester->open = false;
+	requester->instance = 0;
+	requester->executed = 0;
+	requester->pokes = 0;
+	braid_requester_refill(flow);
+}
+
 static void expire(struct braid_flow *flow)
 {
 	struct braid_requester *requester = &flow->requester;
@@ -415,6 +437,10 @@ static void expire(struct braid_flow *flow)
 	if (!request->status &&
 	    requester->waited >= max(requester->patience, POKES * period(flow))) {
 		braid_host_count(conn, BRAID_COUNT_QP_TIMEOUTS, 1);
+		if (flow->lossy) {
+			write_off(flow);
+			return;
+		}
 		request->status = BRAID_TIMED_OUT;
 	}
 	if (request->status) {

@@ -13,10 +13,11 @@ void braid_responder_opened(struct braid_flow *flow,
 {
 	struct braid_responder *responder = &flow->responder;
 
-	if (open->value != flow->remote_qpn || open->instance < responder->instance)
+	if (open->value != flow->remote_qpn || open->code != flow->lossy ||
+	    open->instance < responder->instance)
 		return;
 	if (!responder->open || open->instance > responder->instance) {
-		if (responder->requests.begun || responder->fault ||
+		if ((responder->requests.begun && !flow->lossy) || responder->fault ||
 		    responder->responses.nr_loans)
 			return;
 		braid_sink_halt(&responder->requests);

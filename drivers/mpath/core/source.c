@@ -165,7 +165,7 @@ static struct braid_transfer *lend(struct braid_builder *builder,
 	struct braid_transfer *loan;
 
 	/* What is sent again goes by value: its loan may be why it was lost. */
-	if (!builder->path->lends || rest < MIN_LOAN + BRAID_TAIL ||
+	if (!builder->path->lends || source->flow->lossy || rest < MIN_LOAN + BRAID_TAIL ||
 	    braid_before(start, source->high) || source->nr_loans >= MAX_LOANS)
 		return NULL;
 	data->length = rest - BRAID_TAIL;

@@ -27,9 +27,23 @@ static const u8 message_sizes[BRAID_OPCODES] = {
 	[BRAID_OP_READ]			= UP_TO(message, address),
 	[BRAID_OP_FETCH_ADD]		= UP_TO(message, compare_add),
 	[BRAID_OP_COMPARE_SWAP]		= UP_TO(message, swap),
+	[BRAID_OP_FLUSH]		= UP_TO(message, address),
 	[BRAID_OP_READ_RESPONSE]	= UP_TO(message, length),
 	[BRAID_OP_ATOMIC_RESPONSE]	= UP_TO(message, address),
 };
+
+static bool message_flags_valid(u8 opcode, u8 flags)
+{
+	switch (flags & ~BRAID_MESSAGE_SOLICITED) {
+	case 0:
+	case BRAID_MESSAGE_IMMEDIATE:
+		return !flags || opcode <= BRAID_OP_WRITE;
+	case BRAID_MESSAGE_INVALIDATE:
+		return opcode == BRAID_OP_SEND;
+	default:
+		return false;
+	}
+}
 
 /* Returns the size on the wire, or 0. Fields that were cut off read as zero. */
 static u32 parse_message(const struct braid_wire_message *wire, bool response,
@@ -39,8 +53,7 @@ static u32 parse_message(const struct braid_wire_message *wire, bool response,
 	u32 size;
 
 	if (wire->opcode >= BRAID_OPCODES || answers != response ||
-	    wire->flags & ~(BRAID_MESSAGE_IMMEDIATE | BRAID_MESSAGE_SOLICITED) ||
-	    (wire->flags && wire->opcode > BRAID_OP_WRITE) ||
+	    !message_flags_valid(wire->opcode, wire->flags) ||
 	    be32_to_cpu(wire->length) > BRAID_MAX_LENGTH)
 		return 0;
 

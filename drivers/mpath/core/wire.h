@@ -107,6 +107,8 @@ enum braid_opcode {
 	BRAID_OP_READ,
 	BRAID_OP_FETCH_ADD,
 	BRAID_OP_COMPARE_SWAP,
+	/* Its immediate data is the placement type; a length of 0, the whole MR. */
+	BRAID_OP_FLUSH,
 	BRAID_OP_READ_RESPONSE,
 	BRAID_OP_ATOMIC_RESPONSE,
 	BRAID_OPCODES
@@ -115,6 +117,8 @@ enum braid_opcode {
 enum braid_message_flags {
 	BRAID_MESSAGE_IMMEDIATE	= 1 << 0,
 	BRAID_MESSAGE_SOLICITED	= 1 << 1,
+	/* For a SEND: the immediate field is a key to invalidate. */
+	BRAID_MESSAGE_INVALIDATE = 1 << 2,
 };
 
 /* Cut off after the last field that its opcode uses. */
@@ -154,7 +158,7 @@ struct braid_wire_datagram {
  *
  *          code     count   qpn     sequence       value       instance
  * PROBE    scout    -       -       description    pause, ms
- * OPEN     -        -       target  -              source QP   requester's
+ * OPEN     UC       -       target  -              source QP   requester's
  * ACCEPT   -        -       target  first          READ depth  echoed
  * POKE     -        serial  target  oldest open
  * STATUS   status   echoed  target  next to run    RNR, us
@@ -188,6 +192,7 @@ enum braid_status {
 	BRAID_LOCAL_LENGTH,
 	BRAID_LOCAL_PROTECTION,
 	BRAID_LOCAL_OPERATION,
+	BRAID_BAD_KEY_CHANGE,
 	BRAID_BAD_RESPONSE,
 	BRAID_TIMED_OUT,
 	BRAID_NEVER_READY,
