@@ -9,9 +9,9 @@ obj-m += rdma_braid.o
 obj-$(if $(filter y,$(BRAID_TESTS)),m) += selftests/kunit/
 
 rdma_braid-y := $(addprefix drivers/, \
-	ah.o counters.o cq.o key.o main.o memory.o netdev.o netlink.o post.o qp.o \
-	rc.o rdma.o receive.o report.o request.o ring.o scatter.o srq.o state.o \
-	ud.o window.o)
+	ah.o counters.o cq.o group.o key.o main.o memory.o netdev.o netlink.o \
+	post.o qp.o rc.o rdma.o receive.o report.o request.o ring.o \
+	scatter.o srq.o state.o ud.o window.o)
 
 rdma_braid-y += $(addprefix drivers/mpath/, \
 	claim.o endpoint.o engine.o hello.o loop.o mail.o node.o pages.o peer.o \

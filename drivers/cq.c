@@ -89,15 +89,8 @@ static bool move_entries(struct braid_cq *cq, struct braid_queue *to, u32 cqe)
 	index = READ_ONCE(from->ring->consumer);
 	if (from->index - index > min(cqe, from->depth))
 		return false;
-	if (!to->ring)
-		return true;
-	to->index = from->index;
-	to->ring->producer = from->index;
-	to->ring->consumer = index;
-	to->ring->arm = READ_ONCE(from->ring->arm);
-	for (; index != from->index; index++)
-		memcpy(braid_queue_entry(to, index), braid_queue_entry(from, index), to->stride);
-	swap(*from, *to);
+	if (to->ring)
+		braid_queue_replace(from, to, index, from->index);
 	return true;
 }
 

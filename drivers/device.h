@@ -23,6 +23,7 @@
 #define BRAID_MAX_MR		SZ_4M
 #define BRAID_MAX_WR		SZ_32K
 #define BRAID_MAX_CQE		SZ_4M
+#define BRAID_MAX_MEMBERS	SZ_8K
 #define BRAID_MAX_READS		128
 
 /**
@@ -30,7 +31,8 @@
  * @link: in braid_devices
  * @qps: by number; RCU
  * @ahs: by number; its lock guards what they hold too
- * @keys: the MRs; RCU
+ * @keys: of MRs and windows; RCU
+ * @members: of multicast groups; RCU, written under the node's mutex
  */
 struct braid_device {
 	struct braid_node node;
@@ -41,6 +43,8 @@ struct braid_device {
 	struct xarray ahs;
 	u32 next_ah;
 	struct rhashtable keys;
+	struct hlist_head members[256];
+	u32 nr_members;
 };
 
 struct braid_rdma {

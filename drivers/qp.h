@@ -146,6 +146,12 @@ void braid_receive_complete(struct braid_qp *qp, struct ib_wc *wc, bool solicite
 void braid_receive_fail(struct braid_qp *qp);
 void braid_receives_flush(struct braid_qp *qp);
 
+/* group.c */
+int braid_attach_mcast(struct ib_qp *ib, union ib_gid *gid, u16 lid);
+int braid_detach_mcast(struct ib_qp *ib, union ib_gid *gid, u16 lid);
+bool braid_group_visit(struct braid_device *device, const struct in6_addr *group,
+		       bool (*visit)(u32 qpn, void *context), void *context);
+
 /* ud.c */
 void braid_ud_init(struct braid_qp *qp);
 void braid_ud_run(struct braid_qp *qp);

@@ -57,7 +57,8 @@ static int query_device(struct ib_device *ib, struct ib_device_attr *attr,
 		.device_cap_flags = IB_DEVICE_RC_RNR_NAK_GEN | IB_DEVICE_SYS_IMAGE_GUID |
 				    IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_MEM_MGT_EXTENSIONS |
 				    IB_DEVICE_MEM_WINDOW | IB_DEVICE_MEM_WINDOW_TYPE_2B |
-				    IB_DEVICE_FLUSH_GLOBAL | IB_DEVICE_ATOMIC_WRITE,
+				    IB_DEVICE_FLUSH_GLOBAL | IB_DEVICE_ATOMIC_WRITE |
+				    IB_DEVICE_SRQ_RESIZE,
 		.kernel_cap_flags = IBK_ALLOW_USER_UNREG,
 		.max_qp = BRAID_MAX_QP,
 		.max_qp_wr = BRAID_MAX_WR,
@@ -73,6 +74,9 @@ static int query_device(struct ib_device *ib, struct ib_device_attr *attr,
 		.max_res_rd_atom = BRAID_MAX_READS * BRAID_MAX_QP,
 		.atomic_cap = IB_ATOMIC_GLOB,
 		.max_ah = BRAID_MAX_AH,
+		.max_mcast_grp = BRAID_MAX_MEMBERS,
+		.max_mcast_qp_attach = BRAID_MAX_MEMBERS,
+		.max_total_mcast_qp_attach = BRAID_MAX_MEMBERS,
 		.max_mw = BRAID_MAX_MR,
 		.max_srq = BRAID_MAX_QP,
 		.max_srq_wr = BRAID_MAX_WR,
@@ -195,6 +199,7 @@ static const struct ib_device_ops device_ops = {
 	.alloc_mw = braid_alloc_mw,
 	.alloc_pd = accept_pd,
 	.alloc_ucontext = alloc_ucontext,
+	.attach_mcast = braid_attach_mcast,
 	.create_ah = braid_create_ah,
 	.create_cq = braid_create_cq,
 	.create_qp = braid_create_qp,
@@ -209,6 +214,7 @@ static const struct ib_device_ops device_ops = {
 	.destroy_cq = braid_destroy_cq,
 	.destroy_qp = braid_destroy_qp,
 	.destroy_srq = braid_destroy_srq,
+	.detach_mcast = braid_detach_mcast,
 	/* Without this, removal would wait for every process to close. */
 	.disassociate_ucontext = release_ucontext,
 	.get_dma_mr = braid_get_dma_mr,

@@ -59,6 +59,20 @@ int braid_queue_init(struct braid_queue *queue, u32 depth, u32 stride,
 	return 0;
 }
 
+/* Carries the entries between two indices over, and leaves the old ring in @larger. */
+void braid_queue_replace(struct braid_queue *queue, struct braid_queue *larger, u32 consumer,
+			 u32 producer)
+{
+	larger->index = queue->index;
+	larger->ring->producer = producer;
+	larger->ring->consumer = consumer;
+	larger->ring->arm = READ_ONCE(queue->ring->arm);
+	for (; consumer != producer; consumer++)
+		memcpy(braid_queue_entry(larger, consumer), braid_queue_entry(queue, consumer),
+		       queue->stride);
+	swap(*queue, *larger);
+}
+
 /* A user's mapping keeps the pages, so leave word that nobody serves them. */
 void braid_queue_destroy(struct braid_queue *queue)
 {

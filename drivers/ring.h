@@ -26,6 +26,8 @@ struct braid_queue {
 
 int braid_queue_init(struct braid_queue *queue, u32 depth, u32 stride,
 		     struct ib_udata *udata, struct braid_ring_info *info);
+void braid_queue_replace(struct braid_queue *queue, struct braid_queue *larger, u32 consumer,
+			 u32 producer);
 void braid_queue_destroy(struct braid_queue *queue);
 int braid_mmap(struct ib_ucontext *context, struct vm_area_struct *vma);
 void braid_mmap_free(struct rdma_user_mmap_entry *entry);

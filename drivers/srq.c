@@ -30,6 +30,7 @@ int braid_create_srq(struct ib_srq *ib, struct ib_srq_init_attr *init,
 	srq->max_sge = init->attr.max_sge;
 	spin_lock_init(&srq->lock);
 	spin_lock_init(&srq->post_lock);
+	mutex_init(&srq->resize_mutex);
 	INIT_WORK(&srq->work, limit_reached);
 	err = braid_queue_init(&srq->queue, init->attr.max_wr,
 			       struct_size_t(struct braid_recv_wqe, sge, srq->max_sge), udata,
@@ -41,21 +42,51 @@ int braid_create_srq(struct ib_srq *ib, struct ib_srq_init_attr *init,
 	return err;
 }
 
+/* A ring only ever grows. A user's provider holds still meanwhile. */
+static int resize(struct braid_srq *srq, u32 depth, struct ib_udata *udata)
+{
+	struct braid_queue *queue = &srq->queue, larger = {};
+	struct braid_ring_info info = {};
+	struct braid_modify_srq_cmd cmd;
+	int err = 0;
+
+	if (!braid_within(srq->ib.device, "max_wr", depth, BRAID_MAX_WR) ||
+	    !udata != !queue->entry ||
+	    (udata && (udata->inlen < sizeof(cmd) || ib_copy_from_udata(&cmd, udata, sizeof(cmd)))))
+		return -EINVAL;
+	guard(mutex)(&srq->resize_mutex);
+	if (depth > queue->depth)
+		err = braid_queue_init(&larger, depth, queue->stride, udata, &info);
+	if (!err && udata && copy_to_user(u64_to_user_ptr(cmd.ring_info), &info, sizeof(info)))
+		err = -EFAULT;
+	spin_lock_bh(&srq->lock);
+	spin_lock_irq(&srq->post_lock);
+	if (!err && larger.ring)
+		braid_queue_replace(queue, &larger, queue->index,
+				    queue->index + braid_queue_posted(queue));
+	spin_unlock_irq(&srq->post_lock);
+	spin_unlock_bh(&srq->lock);
+	braid_queue_destroy(&larger);
+	return err;
+}
+
 int braid_modify_srq(struct ib_srq *ib, struct ib_srq_attr *attr,
 		     enum ib_srq_attr_mask mask, struct ib_udata *udata)
 {
+	u32 depth = mask & IB_SRQ_MAX_WR ? attr->max_wr : 0;
 	struct braid_srq *srq = braid_srq_of(ib);
+	int err;
 
-	if (mask & ~IB_SRQ_LIMIT)
+	if (mask & ~(IB_SRQ_LIMIT | IB_SRQ_MAX_WR))
 		return -EOPNOTSUPP;
-	if (!mask)
-		return 0;
-	if (attr->srq_limit > srq->queue.depth)
+	if (mask & IB_SRQ_LIMIT && attr->srq_limit > max(depth, READ_ONCE(srq->queue.depth)))
 		return -EINVAL;
+	err = depth ? resize(srq, depth, udata) : 0;
 	spin_lock_bh(&srq->lock);
-	srq->limit = attr->srq_limit;
+	if (!err && mask & IB_SRQ_LIMIT)
+		srq->limit = attr->srq_limit;
 	spin_unlock_bh(&srq->lock);
-	return 0;
+	return err;
 }
 
 int braid_query_srq(struct ib_srq *ib, struct ib_srq_attr *attr)

@@ -13,8 +13,9 @@ struct braid_srq {
 	struct braid_queue queue;
 	u32 max_sge;
 	u32 limit;
-	spinlock_t lock; /* our end of @queue, and @limit; a leaf */
+	spinlock_t lock; /* our end of @queue, and @limit */
 	spinlock_t post_lock; /* a kernel consumer's end */
+	struct mutex resize_mutex; /* outside both; replacing @queue takes all three */
 	struct work_struct work;
 };
 

@@ -98,8 +98,11 @@ static enum braid_status send(struct braid_qp *qp, struct braid_request *request
 		kfree_skb(skb);
 		return BRAID_LOCAL_PROTECTION;
 	}
-	braid_mail_send(&qp->device->node, &to->dgid, skb,
-			qp->type == IB_QPT_GSI ? BRAID_MAIL_URGENT : BRAID_MAIL_UD);
+	if (rdma_is_multicast_addr(&header->dgid))
+		braid_mail_flood(&qp->device->node, skb);
+	else
+		braid_mail_send(&qp->device->node, &to->dgid, skb,
+				qp->type == IB_QPT_GSI ? BRAID_MAIL_URGENT : BRAID_MAIL_UD);
 	return BRAID_OK;
 }
 
@@ -131,12 +134,17 @@ void braid_ud_run(struct braid_qp *qp)
 	}
 }
 
+static bool is_ipv4(const struct braid_ud_header *header)
+{
+	return ipv6_addr_v4mapped(&header->sgid) && ipv6_addr_v4mapped(&header->dgid);
+}
+
 /* Consumers expect the IP header that a RoCE v2 packet would have had. */
 static void write_grh(union rdma_network_hdr *grh, const struct braid_ud_header *header,
 		      u32 length)
 {
 	memset(grh, 0, sizeof(*grh));
-	if (ipv6_addr_v4mapped(&header->sgid)) {
+	if (is_ipv4(header)) {
 		grh->roce4grh = (struct iphdr) {
 			.version = IPVERSION,
 			.ihl = sizeof(struct iphdr) / 4,
@@ -164,7 +172,7 @@ static bool deliver(struct braid_qp *qp, const struct braid_ud_header *header,
 		    struct sk_buff *skb)
 {
 	bool immediate = header->flags & BRAID_MESSAGE_IMMEDIATE;
-	bool ipv4 = ipv6_addr_v4mapped(&header->sgid);
+	bool ipv4 = is_ipv4(header);
 	struct ib_wc wc = {
 		.opcode = IB_WC_RECV,
 		.byte_len = skb->len,
@@ -192,28 +200,42 @@ static bool deliver(struct braid_qp *qp, const struct braid_ud_header *header,
 	return true;
 }
 
+struct arrival {
+	struct braid_device *device;
+	struct braid_ud_header header;
+	struct sk_buff *skb;
+};
+
+static bool offer(u32 qpn, void *context)
+{
+	struct arrival *arrival = context;
+	struct braid_qp *qp = xa_load(&arrival->device->qps, qpn);
+	bool taken;
+
+	if (!qp || braid_qp_connected(qp))
+		return false;
+	spin_lock(&qp->lock);
+	taken = deliver(qp, &arrival->header, arrival->skb);
+	spin_unlock(&qp->lock);
+	return taken;
+}
+
 /* Under RCU. Returns whether a QP took it; @skb stays the caller's. */
 bool braid_ud_receive(struct braid_peer *peer, struct sk_buff *skb)
 {
+	struct arrival arrival = { .device = braid_peer_device(peer), .skb = skb };
+	struct braid_ud_header *header = &arrival.header;
+	u32 length = skb->len - sizeof(*header);
 	struct braid_node *node = peer->node;
-	struct braid_ud_header header;
-	struct braid_qp *qp;
-	bool taken;
-	u32 length;
 
-	if (skb_copy_bits(skb, 0, &header, sizeof(header)) || header.type != UD_TYPE)
+	if (skb_copy_bits(skb, 0, header, sizeof(*header)) || header->type != UD_TYPE ||
+	    length > BRAID_MTU || braid_claim_holder(node, &header->sgid) != peer)
 		return false;
-	length = skb->len - sizeof(header);
-	qp = xa_load(&braid_peer_device(peer)->qps, be32_to_cpu(header.qpn));
-	if (!qp || braid_qp_connected(qp) || length > BRAID_MTU ||
-	    ipv6_addr_v4mapped(&header.sgid) != ipv6_addr_v4mapped(&header.dgid) ||
-	    braid_claim_holder(node, &header.sgid) != peer ||
-	    braid_claim_holder(node, &header.dgid) != node->self)
-		return false;
-	write_grh(skb_pull(skb, sizeof(header) - sizeof(union rdma_network_hdr)), &header,
+	write_grh(skb_pull(skb, sizeof(*header) - sizeof(union rdma_network_hdr)), header,
 		  length);
-	spin_lock(&qp->lock);
-	taken = deliver(qp, &header, skb);
-	spin_unlock(&qp->lock);
-	return taken;
+	if (rdma_is_multicast_addr(&header->dgid))
+		return header->qpn == cpu_to_be32(IB_MULTICAST_QPN) &&
+		       braid_group_visit(arrival.device, &header->dgid, offer, &arrival);
+	return braid_claim_holder(node, &header->dgid) == node->self &&
+	       offer(be32_to_cpu(header->qpn), &arrival);
 }

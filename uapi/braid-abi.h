@@ -178,6 +178,14 @@ struct braid_create_srq_resp {
 	struct braid_ring_info ring;
 };
 
+/*
+ * ib_core sends no response to this, so a resize writes a struct braid_ring_info
+ * to @ring_info, with a size of 0 if the old ring stays.
+ */
+struct braid_modify_srq_cmd {
+	__aligned_u64 ring_info;
+};
+
 struct braid_create_qp_resp {
 	struct braid_ring_info sq;
 	struct braid_ring_info rq;

@@ -85,6 +85,26 @@ bool braid_mail_send(struct braid_node *node, const struct in6_addr *to,
 	return true;
 }
 
+/* Sends a UD datagram to every peer, this device included, and consumes it. */
+void braid_mail_flood(struct braid_node *node, struct sk_buff *skb)
+{
+	struct braid_peer *peer;
+	struct sk_buff *copy;
+
+	braid_cb(skb)->datagram = (struct braid_datagram) { .length = skb->len };
+	braid_cb(skb)->kind = BRAID_MAIL_UD;
+
+	guard(rcu)();
+	list_for_each_entry_rcu(peer, &node->published, published_link) {
+		copy = skb_clone(skb, GFP_ATOMIC | __GFP_NOWARN);
+		if (copy)
+			braid_mail_post(peer, copy);
+		else
+			braid_count(node, BRAID_COUNT_NO_MEMORY, 1);
+	}
+	consume_skb(skb);
+}
+
 void braid_mail_collect(struct braid_peer *peer)
 {
 	struct sk_buff *skb;

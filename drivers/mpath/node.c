@@ -259,6 +259,7 @@ int braid_node_init(struct braid_node *node, struct net_device *netdev)
 	init_waitqueue_head(&node->transfer_ended);
 	INIT_LIST_HEAD(&node->rail_list);
 	INIT_LIST_HEAD(&node->peers);
+	INIT_LIST_HEAD(&node->published);
 	INIT_LIST_HEAD(&node->rules);
 	INIT_LIST_HEAD(&node->searches);
 	INIT_LIST_HEAD(&node->transfers);

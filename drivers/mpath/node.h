@@ -156,6 +156,7 @@ struct braid_peer {
 	struct rcu_work burial;
 
 	struct list_head link;
+	struct list_head published_link;
 	struct list_head claims;
 	struct braid_description description;
 	u32 known_version;
@@ -171,6 +172,7 @@ struct braid_peer {
  * @rail_list: the same as @rails, in the order of their ids
  * @self: the peer that stands for this device
  * @limbo: a peer without paths, for endpoints whose real one is not known
+ * @published: @peers and @self, in an order that never changes; RCU
  * @claims: who holds each address
  * @room: woken when a crowded peer has room for datagrams again
  * @held: what its peers have drawn of the budget for early frames
@@ -195,6 +197,7 @@ struct braid_node {
 	struct braid_rail loop;
 	struct braid_description description;
 	struct list_head peers;
+	struct list_head published;
 	u32 nr_peers;
 	struct list_head rules;
 	u32 nr_rules;
@@ -386,6 +389,7 @@ bool braid_rail_admits(struct braid_rail *rail,
 bool braid_mail_must_wait(struct braid_node *node, const struct in6_addr *to);
 bool braid_mail_send(struct braid_node *node, const struct in6_addr *to,
 		     struct sk_buff *skb, enum braid_mail_kind kind);
+void braid_mail_flood(struct braid_node *node, struct sk_buff *skb);
 void braid_mail_drop(struct braid_node *node, struct sk_buff *skb);
 bool braid_mail_post(struct braid_peer *peer, struct sk_buff *skb);
 void braid_mail_collect(struct braid_peer *peer);

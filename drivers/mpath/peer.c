@@ -90,7 +90,11 @@ struct braid_peer *braid_peer_create(struct braid_node *node, const u8 *id,
 /* Lets packets find it. */
 int braid_peer_publish(struct braid_peer *peer)
 {
-	return rhashtable_lookup_insert_fast(&tokens, &peer->hash, token_params);
+	int err = rhashtable_lookup_insert_fast(&tokens, &peer->hash, token_params);
+
+	if (!err)
+		list_add_tail_rcu(&peer->published_link, &peer->node->published);
+	return err;
 }
 
 static void remove_path(struct braid_peer *peer, struct braid_peer_path *path)
@@ -112,7 +116,8 @@ void braid_peer_destroy(struct braid_peer *peer)
 	lockdep_assert_held(&peer->node->mutex);
 	WARN_ON(peer->conn.nr_flows);
 
-	rhashtable_remove_fast(&tokens, &peer->hash, token_params);
+	if (!rhashtable_remove_fast(&tokens, &peer->hash, token_params))
+		list_del_rcu(&peer->published_link);
 	if (!list_empty(&peer->link))
 		peer->node->nr_peers--;
 	list_del_init(&peer->link);

@@ -12,7 +12,7 @@ prepare_mpi() {
 	program exchange /src/selftests/applications/exchange.c $(pkgconf --cflags --libs ompi-c)
 	# MPI tells hosts apart by name.
 	for guest in A B; do
-		on $guest sh -ec "echo guest$guest >/proc/sys/kernel/hostname; mkdir /dev/shm"
+		put $guest /proc/sys/kernel/hostname guest$guest
 	done
 }
 

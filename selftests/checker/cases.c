@@ -141,6 +141,7 @@ int run_cases(struct endpoint *ep)
 	rc_cases(ep);
 	error_cases(ep);
 	ud_cases(ep);
+	extended_cases(ep);
 	if (!cases_run)
 		errx(2, "no case has \"%s\" in its name", ep->options.only);
 	return !!cases_failed;

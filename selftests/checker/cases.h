@@ -36,6 +36,7 @@ void run_case(struct endpoint *ep, const char *name, enum ibv_qp_type type,
 void rc_cases(struct endpoint *ep);
 void error_cases(struct endpoint *ep);
 void ud_cases(struct endpoint *ep);
+void extended_cases(struct endpoint *ep);
 
 void expect(struct fixture *f, bool truth, const char *what);
 struct ibv_wc next_completion(struct fixture *f);

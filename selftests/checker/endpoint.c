@@ -217,15 +217,17 @@ void rc_connect(struct endpoint *ep, struct ibv_qp *qp, const struct rc_settings
 		.rnr_retry = settings->rnr_retry,
 		.sq_psn = ours[1],
 	};
+	int rc_only = qp->qp_type == IBV_QPT_RC ? ~0 : 0;
 
 	exchange(ep, ours, theirs, sizeof(ours));
 	attr.dest_qp_num = theirs[0];
 	attr.rq_psn = theirs[1];
 	move(qp, IBV_QPS_INIT, &attr, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
 	move(qp, IBV_QPS_RTR, &attr, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
-	     IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
-	move(qp, IBV_QPS_RTS, &attr, IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
-	     IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC);
+	     IBV_QP_RQ_PSN | (rc_only & (IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER)));
+	move(qp, IBV_QPS_RTS, &attr, IBV_QP_SQ_PSN |
+	     (rc_only & (IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+			 IBV_QP_MAX_QP_RD_ATOMIC)));
 	barrier(ep);
 }
 

@@ -47,6 +47,35 @@ no_address() {
 	refuses 'does not exist' on A ip link show braid2
 }
 
+guid_of_new() {
+	on A braidctl create "$1" --rail eth0
+	on A cat "/sys/class/infiniband/$1/node_guid"
+	on A braidctl delete "$1"
+}
+
+stable_guid() {
+	local guid
+
+	guid=$(guid_of_new braid2)
+	equal "$(guid_of_new braid2)" "$guid"
+	[[ $(guid_of_new braid3) != "$guid" ]] || fail "two devices share the GUID $guid"
+}
+
+speed_is() {
+	says "^$1 Gb/sec" on A cat /sys/class/infiniband/braid2/ports/1/rate
+}
+
+summed_speed() {
+	on A ethtool -s eth0 speed 25000 duplex full autoneg off
+	on A ethtool -s eth1 speed 25000 duplex full autoneg off
+	batch A ip "link set eth0 down" "link set eth0 up" "link set eth1 up"
+	on A braidctl create braid2 --rail eth0 --rail eth1
+	await 30 speed_is 50
+	on A ip link set eth1 down
+	await 30 speed_is 25
+	on A braidctl delete braid2
+}
+
 rules() {
 	on A braidctl peer add braid1 10.99.0.0/24 via 10.2.0.0/24
 	on A braidctl peer add braid1 10.99.0.0/24 via 10.3.0.0/24
@@ -120,6 +149,8 @@ check "show needs no module, and loads none" before_loading
 braid A 1 --rail eth0
 check "create loads the module and makes both devices" created
 check "a device needs no address, and delete leaves nothing" no_address
+check "a GUID outlasts its device, and differs from others" stable_guid
+check "the port's speed is the sum of the live rails" summed_speed
 check "peer add and peer del" rules
 check "a rail waits for its address, and outlives its interface" rail_without_address
 check "ip link add and rdma link add make a working device" plain_tools

@@ -135,7 +135,7 @@ overcommit() {
 	path_is A eth1 10.1.1.2 '.state == "down"'
 }
 
-# Files in a ramfs cannot be evicted, so one takes all but 32 MiB for good.
+# Files in a ramfs cannot be evicted, so one takes all but 16 MiB for good.
 starved() {
 	local available
 
@@ -143,7 +143,7 @@ starved() {
 	connect_nvme
 	on A sh -ec "mkswap -q ${disks[1]}; mkdir -p /run/ballast; mount -t ramfs ramfs /run/ballast"
 	available=$(on A cat /proc/meminfo | awk '$1 == "MemAvailable:" { print int($2 / 1024) }')
-	on A dd status=none if=/dev/zero of=/run/ballast/file bs=1M count=$((available - 32))
+	on A dd status=none if=/dev/zero of=/run/ballast/file bs=1M count=$((available - 16))
 	on A swapon "${disks[1]}"
 	undisturbed moves B 60000000 overcommit
 	(($(paged pswpout) > 2500 && $(paged pswpin) > 2500)) ||

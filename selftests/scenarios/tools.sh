@@ -20,6 +20,13 @@ cm_example() {
 	finish server
 }
 
+multicast() {
+	spawn member B stdbuf -oL mckey -m 239.1.2.3 -b "${address[B]}" -C 20
+	printed member 'joined'
+	says 'return status 0' on A mckey -m 239.1.2.3 -b "${address[A]}" -C 20 -s
+	finish member
+}
+
 pingpong() {
 	says '^100 iters in' pair A B "$@" -n 100 -c
 }
@@ -94,6 +101,7 @@ check "the device is usable as soon as it is made" connects A B
 check "the port is active, with GIDs 0 and 1" gids
 check "ucmatose" over_braid cm_example ucmatose
 check "udaddy" over_braid cm_example udaddy
+check "mckey" over_braid multicast
 for gid in 0 1; do
 	check "ibv_rc_pingpong on GID $gid" over_braid pingpong ibv_rc_pingpong -g $gid
 	check "ibv_ud_pingpong on GID $gid" over_braid pingpong ibv_ud_pingpong -g $gid

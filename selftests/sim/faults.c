@@ -8,10 +8,18 @@
 #include "sim.h"
 
 #define MAX_REPORTS	20
-#define NAME(id, name) \
-	[BRAID_COUNT_##id] = #name,
 
-static const char *const counter_names[] = { BRAID_CORE_COUNTERS(NAME) };
+/* These show that the faults were felt. */
+static const char *const counter_names[BRAID_CORE_COUNTS] = {
+	[BRAID_COUNT_TX_LOST_PACKETS] = "lost packets",
+	[BRAID_COUNT_RX_DUPLICATE_PACKETS] = "duplicate packets",
+	[BRAID_COUNT_RX_HELD_FRAMES] = "held frames",
+	[BRAID_COUNT_RX_REFUSED_FRAMES] = "refused frames",
+	[BRAID_COUNT_PATH_FAILURES] = "path failures",
+	[BRAID_COUNT_RNR_WAITS] = "RNR waits",
+	[BRAID_COUNT_QP_TIMEOUTS] = "QP timeouts",
+	[BRAID_COUNT_NO_MEMORY] = "failed allocations",
+};
 
 /* Written beforehand, since a signal handler cannot format it. */
 static char last_words[80];
@@ -48,7 +56,8 @@ static void print_totals(const struct sim_totals *totals)
 	size_t i;
 
 	for (i = 0; i < BRAID_CORE_COUNTS; i++)
-		printf("# %-22s %llu\n", counter_names[i], totals->counters[i]);
+		if (counter_names[i])
+			printf("# %-22s %llu\n", counter_names[i], totals->counters[i]);
 	for (i = BRAID_OK + 1; i < BRAID_FLUSHED; i++)
 		failed += totals->statuses[i];
 	printf("# fetches: %llu landed, %llu failed\n", totals->fetched,

@@ -18,6 +18,8 @@ struct plan {
 	size_t address_count;
 	struct rail *rails;
 	size_t rail_count;
+	uint8_t mac[ETH_ALEN];
+	bool has_mac;
 };
 
 static int plan_address(struct plan *plan, const char *text)
@@ -113,7 +115,7 @@ static int create_device(void *data)
 
 	if (netlink_open(&netdev.nl, NETLINK_ROUTE))
 		return FAILED;
-	if (netdev_create(&netdev))
+	if (netdev_create(&netdev, plan->has_mac ? plan->mac : NULL))
 		goto out;
 	/* Until the RDMA device exists the name may be another's: undo by index. */
 	if (create_links(plan, &netdev))
@@ -142,6 +144,8 @@ static int plan_run(struct plan *plan)
 	sigfillset(&signals);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 
+	plan->has_mac = plan->rail_count &&
+			netdev_derive_mac(plan->name, plan->rails[0].name, plan->mac);
 	if (netns_run(plan->netns, create_device, plan))
 		return FAILED;
 	for (size_t i = 0; i < plan->rail_count; i++) {

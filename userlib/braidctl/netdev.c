@@ -2,7 +2,12 @@
 /* The device's netdev, through rtnetlink. */
 #include <errno.h>
 #include <net/if.h>
+#include <net/if_arp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <linux/rtnetlink.h>
 
@@ -27,8 +32,39 @@ static void netdev_read_index(const struct nlmsghdr *reply, void *data)
 	netdev->index = info->ifi_index;
 }
 
-/* The kernel loads the module when it meets the link's kind. */
-int netdev_create(struct netdev *netdev)
+static uint64_t fnv1a(uint64_t hash, const char *bytes, size_t length)
+{
+	while (length--)
+		hash = (hash ^ (uint8_t)*bytes++) * 0x100000001b3;
+	return hash;
+}
+
+/*
+ * The GUID and GID 0 follow from the MAC address, and should outlast a reboot.
+ * Return: false if @rail is no interface here, or has no MAC address of its own.
+ */
+bool netdev_derive_mac(const char *name, const char *rail, uint8_t mac[ETH_ALEN])
+{
+	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct ifreq request = {};
+	uint64_t hash;
+	bool known;
+
+	known = snprintf(request.ifr_name, IFNAMSIZ, "%s", rail) < IFNAMSIZ &&
+		!ioctl(fd, SIOCGIFHWADDR, &request) &&
+		request.ifr_hwaddr.sa_family == ARPHRD_ETHER;
+	close(fd);
+	hash = fnv1a(0xcbf29ce484222325, request.ifr_hwaddr.sa_data, ETH_ALEN);
+	hash = fnv1a(hash, name, strlen(name));
+	for (int i = 0; i < ETH_ALEN; i++)
+		mac[i] = (hash ^ hash >> 48) >> 8 * i;
+	/* Unicast, and locally administered */
+	mac[0] = (mac[0] & ~1) | 2;
+	return known;
+}
+
+/* The kernel loads the module when it meets the link's kind, and picks a NULL @mac. */
+int netdev_create(struct netdev *netdev, const uint8_t *mac)
 {
 	struct nlmsghdr *request;
 	struct utsname system;
@@ -38,6 +74,8 @@ int netdev_create(struct netdev *netdev)
 	request = netdev_begin(netdev, RTM_NEWLINK,
 			       NLM_F_CREATE | NLM_F_EXCL | NLM_F_ECHO);
 	mnl_attr_put_strz(request, IFLA_IFNAME, netdev->name);
+	if (mac)
+		mnl_attr_put(request, IFLA_ADDRESS, ETH_ALEN, mac);
 	nest = mnl_attr_nest_start(request, IFLA_LINKINFO);
 	mnl_attr_put_strz(request, IFLA_INFO_KIND, BRAID_LINK_KIND);
 	mnl_attr_nest_end(request, nest);

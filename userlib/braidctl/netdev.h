@@ -2,6 +2,8 @@
 #ifndef BRAIDCTL_NETDEV_H
 #define BRAIDCTL_NETDEV_H
 
+#include <linux/if_ether.h>
+
 #include "address.h"
 #include "netlink.h"
 
@@ -12,7 +14,8 @@ struct netdev {
 	int index;
 };
 
-int netdev_create(struct netdev *netdev);
+bool netdev_derive_mac(const char *name, const char *rail, uint8_t mac[ETH_ALEN]);
+int netdev_create(struct netdev *netdev, const uint8_t *mac);
 int netdev_add_address(struct netdev *netdev, const struct prefix *prefix);
 int netdev_set_up(struct netdev *netdev);
 int netdev_delete(struct netdev *netdev);

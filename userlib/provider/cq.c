@@ -44,22 +44,14 @@ int braid_cq_resize(struct ibv_cq *ibcq, int cqe)
 		struct ib_uverbs_resize_cq_resp core;
 		struct braid_create_cq_resp braid;
 	} resp = {};
-	struct braid_queue *next;
 	int err;
 
 	pthread_spin_lock(&cq->queue.lock);
-	next = &cq->retired[cq->retired_count];
 	err = ibv_cmd_resize_cq(ibcq, cqe, &cmd, sizeof(cmd), &resp.core, sizeof(resp));
-	if (!err && resp.braid.ring.size)
-		err = braid_queue_map(next, ibcq->context, &resp.braid.ring);
 	if (!err && resp.braid.ring.size) {
-		uint32_t size = next->size;
-
-		cq->queue.mask = next->mask;
-		next->size = cq->queue.size;
-		cq->queue.size = size;
-		next->ring = __atomic_exchange_n(&cq->queue.ring, next->ring, __ATOMIC_RELEASE);
-		cq->retired_count++;
+		err = braid_queue_remap(&cq->queue, ibcq->context, &resp.braid.ring,
+					&cq->retired[cq->retired_count]);
+		cq->retired_count += !err;
 	}
 	pthread_spin_unlock(&cq->queue.lock);
 	return err;
@@ -119,6 +111,25 @@ int braid_cq_poll(struct ibv_cq *ibcq, int max, struct ibv_wc *wc)
 	count = braid_cq_take(queue, max, wc);
 	pthread_spin_unlock(&queue->lock);
 	return count;
+}
+
+/* Programs count on a QP's completions going with it, as on adapters. */
+void braid_cq_forget(struct ibv_cq *ibcq, uint32_t qpn)
+{
+	struct braid_queue *queue = &to_braid_cq(ibcq)->queue;
+	uint32_t index, kept;
+
+	/* The kernel owns only what lies beyond the producer, so close up towards it. */
+	pthread_spin_lock(&queue->lock);
+	index = __atomic_load_n(&queue->ring->producer, __ATOMIC_ACQUIRE);
+	for (kept = index; index != queue->ring->consumer;) {
+		const struct ibv_wc *wc = braid_queue_entry(queue, --index);
+
+		if (wc->qp_num != qpn && --kept != index)
+			memcpy(braid_queue_entry(queue, kept), wc, sizeof(*wc));
+	}
+	__atomic_store_n(&queue->ring->consumer, kept, __ATOMIC_RELEASE);
+	pthread_spin_unlock(&queue->lock);
 }
 
 int braid_cq_arm(struct ibv_cq *ibcq, int solicited_only)

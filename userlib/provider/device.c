@@ -38,6 +38,7 @@ static void braid_context_free(struct ibv_context *ibctx)
 static const struct verbs_context_ops braid_context_ops = {
 	.alloc_mw = braid_mw_alloc,
 	.alloc_pd = braid_pd_alloc,
+	.attach_mcast = ibv_cmd_attach_mcast,
 	.bind_mw = braid_mw_bind,
 	.create_ah = braid_ah_create,
 	.create_cq = braid_cq_create,
@@ -52,6 +53,7 @@ static const struct verbs_context_ops braid_context_ops = {
 	.destroy_cq = braid_cq_destroy,
 	.destroy_qp = braid_qp_destroy,
 	.destroy_srq = braid_srq_destroy,
+	.detach_mcast = ibv_cmd_detach_mcast,
 	.free_context = braid_context_free,
 	.modify_qp = braid_qp_modify,
 	.modify_srq = braid_srq_modify,

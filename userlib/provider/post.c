@@ -159,7 +159,8 @@ static bool braid_post_receives(struct braid_queue *queue, uint32_t max_sge,
 	bool doorbell;
 
 	pthread_spin_lock(&queue->lock);
-	for (; *wr; *wr = (*wr)->next) {
+	*err = braid_queue_flags(queue) & BRAID_RING_DEAD ? EIO : 0;
+	for (; *wr && !*err; *wr = (*wr)->next) {
 		if (unlikely(braid_queue_full(queue) || (uint32_t)(*wr)->num_sge > max_sge)) {
 			*err = braid_queue_full(queue) ? ENOMEM : EINVAL;
 			break;
@@ -180,9 +181,7 @@ int braid_post_recv(struct ibv_qp *ibqp, struct ibv_recv_wr *wr,
 	struct ibv_recv_wr *first = wr;
 	int err = 0;
 
-	if (unlikely(braid_queue_flags(&qp->rq) & BRAID_RING_DEAD)) {
-		err = EIO;
-	} else if (unlikely(ibqp->state == IBV_QPS_RESET || ibqp->srq)) {
+	if (unlikely(ibqp->state == IBV_QPS_RESET || ibqp->srq)) {
 		err = EINVAL;
 	} else if (braid_post_receives(&qp->rq, qp->cap.max_recv_sge, &wr, &err) &&
 		   braid_doorbell(qp)) {
@@ -199,12 +198,9 @@ int braid_post_srq_recv(struct ibv_srq *ibsrq, struct ibv_recv_wr *wr,
 			struct ibv_recv_wr **bad_wr)
 {
 	struct braid_srq *srq = to_braid_srq(ibsrq);
-	int err = 0;
+	int err;
 
-	if (unlikely(braid_queue_flags(&srq->queue) & BRAID_RING_DEAD))
-		err = EIO;
-	else
-		braid_post_receives(&srq->queue, srq->max_sge, &wr, &err);
+	braid_post_receives(&srq->queue, srq->max_sge, &wr, &err);
 	if (unlikely(err))
 		*bad_wr = wr;
 	return err;

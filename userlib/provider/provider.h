@@ -139,6 +139,7 @@ struct ibv_cq_ex *braid_cq_create_ex(struct ibv_context *context,
 int braid_cq_resize(struct ibv_cq *ibcq, int cqe);
 int braid_cq_destroy(struct ibv_cq *ibcq);
 int braid_cq_poll(struct ibv_cq *ibcq, int max, struct ibv_wc *wc);
+void braid_cq_forget(struct ibv_cq *ibcq, uint32_t qpn);
 int braid_cq_arm(struct ibv_cq *ibcq, int solicited_only);
 
 struct ibv_srq *braid_srq_create(struct ibv_pd *pd, struct ibv_srq_init_attr *attr);

@@ -91,11 +91,21 @@ struct ibv_qp *braid_qp_create_ex(struct ibv_context *context,
 	return ibqp;
 }
 
+static void braid_qp_forget(struct ibv_qp *ibqp)
+{
+	braid_cq_forget(ibqp->send_cq, ibqp->qp_num);
+	if (ibqp->recv_cq != ibqp->send_cq)
+		braid_cq_forget(ibqp->recv_cq, ibqp->qp_num);
+}
+
 int braid_qp_modify(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask)
 {
 	struct ibv_modify_qp cmd = {};
+	int err = ibv_cmd_modify_qp(ibqp, attr, mask, &cmd, sizeof(cmd));
 
-	return ibv_cmd_modify_qp(ibqp, attr, mask, &cmd, sizeof(cmd));
+	if (!err && mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET)
+		braid_qp_forget(ibqp);
+	return err;
 }
 
 int braid_qp_query(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask,
@@ -113,6 +123,7 @@ int braid_qp_destroy(struct ibv_qp *ibqp)
 
 	if (err)
 		return err;
+	braid_qp_forget(ibqp);
 	braid_queue_unmap(&qp->rq);
 	braid_queue_unmap(&qp->sq);
 	free(qp);

@@ -28,6 +28,22 @@ int braid_queue_map(struct braid_queue *queue, struct ibv_context *context,
 	return 0;
 }
 
+/* The kernel has moved the entries to a larger ring. Under the queue's lock. */
+int braid_queue_remap(struct braid_queue *queue, struct ibv_context *context,
+		      const struct braid_ring_info *info, struct braid_queue *old)
+{
+	int err = braid_queue_map(old, context, info);
+
+	if (err)
+		return err;
+	queue->mask = old->mask;
+	queue->depth = old->depth;
+	old->size = queue->size;
+	queue->size = info->size;
+	old->ring = __atomic_exchange_n(&queue->ring, old->ring, __ATOMIC_RELEASE);
+	return 0;
+}
+
 void braid_queue_unmap(struct braid_queue *queue)
 {
 	pthread_spin_destroy(&queue->lock);

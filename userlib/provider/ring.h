@@ -37,6 +37,8 @@ struct braid_queue {
 
 int braid_queue_map(struct braid_queue *queue, struct ibv_context *context,
 		    const struct braid_ring_info *info);
+int braid_queue_remap(struct braid_queue *queue, struct ibv_context *context,
+		      const struct braid_ring_info *info, struct braid_queue *old);
 void braid_queue_unmap(struct braid_queue *queue);
 
 static inline void *braid_queue_entry(const struct braid_queue *queue,

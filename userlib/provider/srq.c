@@ -30,9 +30,23 @@ struct ibv_srq *braid_srq_create(struct ibv_pd *pd, struct ibv_srq_init_attr *at
 
 int braid_srq_modify(struct ibv_srq *ibsrq, struct ibv_srq_attr *attr, int mask)
 {
-	struct ibv_modify_srq cmd = {};
+	struct braid_queue *queue = &to_braid_srq(ibsrq)->queue, old;
+	struct braid_ring_info info = {};
+	struct {
+		struct ibv_modify_srq core;
+		struct braid_modify_srq_cmd braid;
+	} cmd = { .braid.ring_info = (uintptr_t)&info };
+	int err;
 
-	return ibv_cmd_modify_srq(ibsrq, attr, mask, &cmd, sizeof(cmd));
+	pthread_spin_lock(&queue->lock);
+	err = ibv_cmd_modify_srq(ibsrq, attr, mask, &cmd.core, sizeof(cmd));
+	if (!err && info.size) {
+		err = braid_queue_remap(queue, ibsrq->context, &info, &old);
+		if (!err)
+			braid_queue_unmap(&old);
+	}
+	pthread_spin_unlock(&queue->lock);
+	return err;
 }
 
 int braid_srq_query(struct ibv_srq *ibsrq, struct ibv_srq_attr *attr)
