@@ -43,10 +43,14 @@ restore_rail() {
 # outlives_cuts JOB: while each of four rails fails in its own way and returns.
 # The job must keep sending from A until /tmp/stop appears there.
 outlives_cuts() {
-	local kinds=(drop-both no-carrier drop-sent link-down) turns=4 turn nic others
+	local kinds=(drop-both no-carrier drop-sent link-down) turns=4 turn nic others before
 
 	[[ ! $soak ]] || turns=16
-	await 90 received B $(($(counter B rx_bytes) + 500000))
+	before=$(counter B rx_bytes)
+	until received B $((before + 500000)) 2>/dev/null; do
+		running "$1" || fail "$1 ended early: $(output "$1")"
+		sleep 0.2
+	done
 	for ((turn = 0; turn < turns; turn++)); do
 		nic=eth$((turn % 4))
 		mapfile -t others < <(nics A | grep -vx "$nic")

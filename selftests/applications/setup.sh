@@ -27,7 +27,7 @@ mpi_command() {
 		--prtemca plm_ssh_agent /src/selftests/applications/launch
 		--host "${lab_address[A]}:$1,${lab_address[B]}:$1" -n $((2 * $1)))
 	# Ranks share a CPU.
-	mpirun+=(--bind-to none --mca mpi_yield_when_idle 1)
+	mpirun+=(--map-by "ppr:$1:node:oversubscribe" --bind-to none --mca mpi_yield_when_idle 1)
 }
 
 # Two RAM disks of 128 MiB

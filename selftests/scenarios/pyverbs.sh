@@ -10,8 +10,8 @@ folder=/cache/lab/pyverbs
 pinned=/src/selftests/applications/pyverbs.skips
 results=${lab_logs:?}/results
 
-# What rxe passes in Linux 6.12, and the five that re-register memory
-least_passes=107
+# These include all 102 that rxe passes in Linux 6.12.
+least_passes=108
 
 # Guests cannot keep bytecode, and are slow to make it. The package's own
 # __init__.py would import every file.
