@@ -41,9 +41,9 @@
 /* Under a standing queue there is a pause every 0.54 s. */
 #define EPOCH_SHIFT	29
 #define EPOCH		BIT_ULL(EPOCH_SHIFT)
-#define SOUNDINGS	8
+#define SOUNDINGS	3
 
-/* Pauses in a row that must leave a queue before it counts as foreign. */
+/* Pauses in a row that must leave a queue to be foreign; a long one counts twice. */
 #define SUSPICIONS	3
 
 /* A new distance is doubted in so many pauses, and an old one now and then. */
@@ -103,17 +103,24 @@ bool braid_window_loaded(struct braid_path *path)
 	return path->in_flight > used(path) / 2;
 }
 
-/* A pause may have met a busy host, so only an empty queue is proof at once. */
+/*
+ * A pause may have met a busy host, and a sender that wrongly competes takes
+ * nearly everything. So it takes most of the queue staying, several times over.
+ */
 static void judge_soundings(struct braid_path *path)
 {
 	struct braid_window *window = &path->window;
 	u64 left = window->sounded_rtt - window->base_rtt, target = own_target(path);
-	u64 most = max(left, window->left);
+	u64 most = max(left, window->left), before = window->paused_queue;
 
-	window->suspicions = left > target / 2 ? min(window->suspicions + 1, SUSPICIONS) : 0;
+	if (left <= target * 3 / 4 || left < before * 2 / 3)
+		window->suspicions = 0;
+	else if (window->suspicions < SUSPICIONS)
+		window->suspicions += left > 2 * target ? 2 : 1;
+
 	if (window->foreign) {
-		window->foreign = most > target / 2 && left > target / 6 ? most : 0;
-	} else if (window->suspicions == SUSPICIONS && window->queue > target * 5 / 4) {
+		window->foreign = most > target / 2 && left > before / 5 ? most : 0;
+	} else if (window->suspicions >= SUSPICIONS && before > target * 5 / 4) {
 		window->foreign = most;
 		window->starting = true;
 	}
@@ -148,8 +155,6 @@ static void end_round(struct braid_path *path)
 {
 	struct braid_window *window = &path->window;
 
-	if (window->sounded_rtt != BRAID_NEVER && window->round_start > window->pause_end)
-		judge_soundings(path);
 	if (window->round_rtt != BRAID_NEVER)
 		judge_round(path);
 	window->peak_flight -= window->peak_flight / 8;
@@ -297,6 +302,7 @@ static void begin_pause(struct braid_path *path, u64 late)
 		window->pause_end = now - late + length;
 		window->send_at = max(window->send_at, window->pause_end);
 		window->sound_at = now - late + length / 2;
+		window->paused_queue = path->srtt - min(path->srtt, window->base_rtt);
 	}
 }
 
@@ -309,6 +315,9 @@ u64 braid_window_run(struct braid_path *path)
 
 	if (path->health != BRAID_UP || (!path->in_flight && now >= window->send_at))
 		return BRAID_NEVER;
+	/* By now the last sounding has had its time. */
+	if (window->sounded_rtt != BRAID_NEVER && now > window->pause_end + path->srtt)
+		judge_soundings(path);
 	if (window->epoch != (u32)(wall >> EPOCH_SHIFT)) {
 		window->epoch = wall >> EPOCH_SHIFT;
 		begin_pause(path, late);
@@ -317,7 +326,7 @@ u64 braid_window_run(struct braid_path *path)
 		return now - late + EPOCH;
 	if (now >= window->sound_at) {
 		braid_transmit_scout(path, path->spray.leader, true);
-		window->sound_at = now + path->srtt / (2 * SOUNDINGS) + 1;
+		window->sound_at = now + path->srtt / (2 * SOUNDINGS - 1) + 1;
 	}
 	return window->sound_at;
 }

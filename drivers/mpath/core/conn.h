@@ -58,6 +58,11 @@ struct braid_reassembly {
  * @reply_path: where the last data came in
  * @witness_at: a stale path awaits an ACK for anything sent from then on
  * @timeout: the longest of the paths that are up, or last were
+ * @served_at: when a message came that we have sent nothing after; or 0
+ * @reply_by: until when its ACK and STATUS wait for a ride; or 0
+ * @replies: messages in a row that our program has answered promptly
+ * @misses: of late, waits for a reply that were in vain
+ * @waited: @reply_by was set for the message at @served_at
  * @held: memory that early frames tie up
  * @granted: how much of the device's budget is set aside for that
  * @pause_until: the end of the pause that we announce
@@ -78,6 +83,11 @@ struct braid_conn {
 	u64 witness_at;
 	u64 timeout;
 	u64 quickest_rtt;
+	u64 served_at;
+	u64 reply_by;
+	u16 replies;
+	u8 misses;
+	bool waited;
 
 	struct list_head flows;
 	u32 nr_flows;
@@ -158,6 +168,7 @@ void braid_buf_release(struct braid_conn *conn, struct braid_buf *buf,
 		       u32 extra);
 
 /* transmit.c */
+void braid_transmit_served(struct braid_conn *conn);
 u64 braid_transmit(struct braid_conn *conn);
 void braid_transmit_probe(struct braid_path *path, u32 size, u8 vpath);
 void braid_transmit_scout(struct braid_path *path, u8 vpath, bool sounding);

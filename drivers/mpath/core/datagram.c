@@ -128,6 +128,7 @@ void braid_datagram_receive(struct braid_conn *conn, struct braid_buf *buf,
 			    fragment->length);
 	slot->filled += fragment->length;
 	if (slot->filled == slot->total) {
+		braid_transmit_served(conn);
 		braid_host_datagram_deliver(conn, slot->buf, slot->total);
 		slot->buf = NULL;
 	}

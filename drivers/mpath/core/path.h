@@ -71,7 +71,7 @@ struct braid_burst {
  * @base_rtt: the least ever
  * @queue: the rounds' delay beyond that, smoothed
  * @sounded_rtt: the least in a pause that is yet to be judged
- * @left: the queue that the last pause left
+ * @left: the queue that the last pause left, of @paused_queue
  * @foreign: the queue of senders that do not yield, or 0 without any
  * @full_at: when the window last held data back
  * @send_at: no data leaves before then
@@ -97,6 +97,7 @@ struct braid_window {
 	u64 peak_queue;
 	u64 sounded_rtt;
 	u64 left;
+	u64 paused_queue;
 	u64 foreign;
 	u64 grown_at;
 	u64 cut_at;
@@ -174,6 +175,7 @@ enum braid_health {
  * @waiting_since: since when an ACK is due
  * @newest_acked: the latest sending time that was acknowledged
  * @newest_rtt: how long that took
+ * @hiccup: the most by which a recent round trip exceeded @srtt
  * @reorder: how much longer than that a packet may take
  * @flight: what was in flight while @srtt was measured, smoothed alike
  * @unreported: words of @seen that the next ACK covers, a bit each
@@ -210,6 +212,7 @@ struct braid_path {
 	u64 reorder;
 	u64 srtt;
 	u64 rttvar;
+	u64 hiccup;
 	u32 flight;
 	bool resent_early;
 	struct braid_window window;
@@ -231,7 +234,7 @@ struct braid_path {
 /* How long an ACK may take before something is amiss. */
 static inline u64 braid_path_timeout(const struct braid_path *path)
 {
-	return path->srtt + max3(4 * path->rttvar, path->srtt / 2, BRAID_US(200));
+	return path->srtt + max3(4 * path->rttvar, path->srtt / 2, BRAID_US(200) + 2 * path->hiccup);
 }
 
 /* path.c */

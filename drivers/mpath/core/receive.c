@@ -155,6 +155,7 @@ static void receive_packet(struct braid_path *path,
 
 	if (header->class & BRAID_NUMBERED) {
 		path->echo = header->vpath;
+		path->conn->reply_by = 0;
 		word = seen_word(path, number);
 		if (word->seen & bit) {
 			braid_host_count(path->conn,

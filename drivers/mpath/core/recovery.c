@@ -13,6 +13,7 @@
 
 /* No ACK is awaited for longer than this. */
 #define MAX_RTT		BRAID_MS(4000)
+#define MAX_HICCUP	BRAID_MS(2)
 
 static u32 last_size(const struct braid_burst *burst)
 {
@@ -42,6 +43,11 @@ static void retire(struct braid_burst *burst)
 	free_if_unused(burst);
 }
 
+static u64 early_delay(const struct braid_path *path)
+{
+	return path->srtt + max3(2 * path->rttvar, path->srtt / 4, path->hiccup);
+}
+
 void braid_recovery_sent(struct braid_path *path, struct braid_burst *burst)
 {
 	u64 now = path->conn->now;
@@ -62,7 +68,7 @@ void braid_recovery_sent(struct braid_path *path, struct braid_burst *burst)
 	path->tx_packets += burst->packets;
 	path->sent_at = now;
 	if (!path->resent_early)
-		path->loss_at = min(path->loss_at, now + path->srtt + path->srtt / 4);
+		path->loss_at = min(path->loss_at, now + early_delay(path));
 }
 
 /* All that was to be sent again has been. */
@@ -160,6 +166,10 @@ static void sample_rtt(struct braid_path *path, u64 rtt, u32 flight)
 		path->flight = flight;
 		return;
 	}
+	/* Hosts stall rarely but for long, which the mean deviation soon forgets. */
+	path->hiccup -= path->hiccup / 128;
+	if (rtt > path->srtt)
+		path->hiccup = max(path->hiccup, min(error, MAX_HICCUP));
 	path->rttvar = (7 * path->rttvar + error) / 8;
 	/* A path that carries only probes gets few samples. */
 	shift = path->in_flight ? 3 : 1;
@@ -300,8 +310,7 @@ static bool overtaken(const struct braid_path *path,
 static u64 resend_early(struct braid_path *path, struct braid_burst *burst)
 {
 	struct braid_conn *conn = path->conn;
-	u64 due = path->waiting_since + path->srtt +
-		  max(2 * path->rttvar, path->srtt / 4);
+	u64 due = path->waiting_since + early_delay(path);
 
 	if (!braid_uses(BRAID_EARLY_RESEND) || path->resent_early ||
 	    !burst->nr_spans || !list_empty(&conn->ready))

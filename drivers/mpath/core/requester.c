@@ -357,6 +357,7 @@ void braid_requester_end(struct braid_flow *flow)
 	struct braid_requester *requester = &flow->requester;
 	struct braid_outgoing *request = requester->awaited;
 
+	braid_transmit_served(flow->conn);
 	request->answered = true;
 	if ((s32)(request->sequence - requester->executed) >= 0) {
 		requester->executed = request->sequence + 1;

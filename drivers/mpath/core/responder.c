@@ -136,6 +136,7 @@ void braid_responder_end(struct braid_flow *flow)
 	if (braid_message_is_answered(request))
 		return;
 	braid_flow_owe(flow, BRAID_OWE_STATUS);
+	braid_transmit_served(flow->conn);
 	braid_verbs_end(flow, request);
 }
 

@@ -19,6 +19,48 @@
 /* How many routes an ACK takes when the peer doubts that any works. */
 #define SCOUT_ANSWERS	6
 
+/* Prompt replies that make a dialogue. Each wait in vain doubles that, to a limit. */
+#define DIALOGUE	4
+#define MAX_MISSES	8
+#define MAX_REPLY_TIME	BRAID_US(500)
+
+/* Long, since timers are dear. The peer's early resend ends the wait sooner. */
+#define REPLY_WAIT	BRAID_MS(2)
+
+static void break_dialogue(struct braid_conn *conn)
+{
+	conn->misses = min(conn->misses + conn->waited, MAX_MISSES);
+	conn->replies = 0;
+}
+
+/*
+ * A message has reached the program. In a dialogue its ACK and STATUS ride on the
+ * reply, since a packet of their own would only hold that up at both ends.
+ */
+void braid_transmit_served(struct braid_conn *conn)
+{
+	if (conn->served_at)
+		break_dialogue(conn);
+	conn->served_at = conn->now;
+	conn->waited = conn->replies >= DIALOGUE << conn->misses;
+	conn->reply_by = conn->waited ? conn->now + REPLY_WAIT : 0;
+}
+
+static void note_reply(struct braid_conn *conn)
+{
+	if (!conn->served_at)
+		return;
+	if (conn->waited ? conn->now >= conn->reply_by :
+	    conn->now - conn->served_at > min(conn->quickest_rtt, MAX_REPLY_TIME)) {
+		break_dialogue(conn);
+	} else if (++conn->replies > 8 * DIALOGUE << conn->misses) {
+		conn->replies /= 2;
+		conn->misses -= !!conn->misses;
+	}
+	conn->served_at = 0;
+	conn->reply_by = 0;
+}
+
 static u32 ack_room(const struct braid_path *path)
 {
 	return path->ack_owed ?
@@ -253,6 +295,7 @@ u64 braid_transmit(struct braid_conn *conn)
 		if (!backlog && !datagrams)
 			break;
 		conn->active_until = conn->now + BRAID_ACTIVE_TIME;
+		note_reply(conn);
 		path = choose_path(conn, backlog + conn->datagram_bytes, &room,
 				   &deadline);
 		if (!path)
@@ -269,6 +312,8 @@ u64 braid_transmit(struct braid_conn *conn)
 		conn->datagrams_next = !datagrams;
 	}
 
+	if (conn->now < conn->reply_by)
+		return min(deadline, conn->reply_by);
 	control = send_control(conn);
 	list_for_each_entry(path, &conn->paths, link)
 		if (path->limit)
