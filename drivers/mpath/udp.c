@@ -43,9 +43,10 @@ static int check_interface(struct net_device *dev, struct netlink_ext_ack *extac
 static void read_speed(struct braid_udp_binding *binding)
 {
 	struct ethtool_link_ksettings link;
+	bool known = !__ethtool_get_link_ksettings(binding->dev, &link) &&
+		     link.base.speed != (u32)SPEED_UNKNOWN;
 
-	WRITE_ONCE(binding->speed, __ethtool_get_link_ksettings(binding->dev, &link) ||
-				   link.base.speed == (u32)SPEED_UNKNOWN ? 0 : link.base.speed);
+	WRITE_ONCE(binding->speed, known ? link.base.speed : 0);
 }
 
 static int attach(struct braid_udp_port *port, struct net_device *dev,

@@ -142,7 +142,7 @@ enum window_flaw {
 	WINDOW_RIGHTS,
 };
 
-static void window(struct fixture *f, const void *argument)
+static void use_window(struct fixture *f, const void *argument)
 {
 	enum window_flaw flaw = *(const enum window_flaw *)argument;
 	struct ibv_mr *mr = need(ibv_reg_mr(f->ep->pd, f->buffer, BUFFER_SIZE,
@@ -212,8 +212,8 @@ void extended_cases(struct endpoint *ep)
 	run_case(ep, "a send queue drains, and resumes", IBV_QPT_RC, drains, NULL);
 	run_case(ep, "an SRQ grows, and raises both its events", IBV_QPT_RC, shared_queue, NULL);
 	run_case(ep, "a CQ keeps its entries when resized", IBV_QPT_RC, resize_with_entries, NULL);
-	run_case(ep, "a window keeps to its bounds", IBV_QPT_RC, window, &flaws[0]);
-	run_case(ep, "an invalidated window is closed", IBV_QPT_RC, window, &flaws[1]);
-	run_case(ep, "a window needs its MR's leave", IBV_QPT_RC, window, &flaws[2]);
+	run_case(ep, "a window keeps to its bounds", IBV_QPT_RC, use_window, &flaws[0]);
+	run_case(ep, "an invalidated window is closed", IBV_QPT_RC, use_window, &flaws[1]);
+	run_case(ep, "a window needs its MR's leave", IBV_QPT_RC, use_window, &flaws[2]);
 	run_case(ep, "memory stays registered across fork()", IBV_QPT_RC, forks, NULL);
 }

@@ -136,8 +136,10 @@ static void limit_spines(u32 rate)
 
 static void lose(u32 spine, double percent)
 {
-	sim_net.spines[spine].down[0].faults.loss = percent * SIM_PERCENT(1);
-	sim_net.spines[spine].down[1].faults.loss = percent * SIM_PERCENT(1);
+	u32 loss = percent * SIM_ALWAYS / 100;
+
+	sim_net.spines[spine].down[0].faults.loss = loss;
+	sim_net.spines[spine].down[1].faults.loss = loss;
 }
 
 static void route_over(u32 spines)
@@ -377,7 +379,7 @@ void sim_permutation(struct sim_trial *trial)
 	for (i = 0; i < sim_nr_hosts; i++)
 		limit_host(&sim_hosts[i], rate);
 	start_pairs(trial->protocol, trial->level);
-	trial->figures[0] = share(watch(3), SPINES * rate, trial->level);
+	trial->figures[0] = share(watch(3), (double)SPINES * rate, trial->level);
 }
 
 /*

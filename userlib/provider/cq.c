@@ -186,22 +186,55 @@ static int braid_start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
 	return err;
 }
 
-#define BRAID_READER(type, field)				\
-	static type braid_read_##field(struct ibv_cq_ex *ex)	\
-	{							\
-		return cq_of(ex)->current.field;		\
-	}
+static enum ibv_wc_opcode braid_read_opcode(struct ibv_cq_ex *ex)
+{
+	return cq_of(ex)->current.opcode;
+}
 
-BRAID_READER(enum ibv_wc_opcode, opcode)
-BRAID_READER(uint32_t, vendor_err)
-BRAID_READER(uint32_t, byte_len)
-BRAID_READER(__be32, imm_data)
-BRAID_READER(uint32_t, qp_num)
-BRAID_READER(uint32_t, src_qp)
-BRAID_READER(unsigned int, wc_flags)
-BRAID_READER(uint32_t, slid)
-BRAID_READER(uint8_t, sl)
-BRAID_READER(uint8_t, dlid_path_bits)
+static uint32_t braid_read_vendor_err(struct ibv_cq_ex *ex)
+{
+	return cq_of(ex)->current.vendor_err;
+}
+
+static uint32_t braid_read_byte_len(struct ibv_cq_ex *ex)
+{
+	return cq_of(ex)->current.byte_len;
+}
+
+static __be32 braid_read_imm_data(struct ibv_cq_ex *ex)
+{
+	return cq_of(ex)->current.imm_data;
+}
+
+static uint32_t braid_read_qp_num(struct ibv_cq_ex *ex)
+{
+	return cq_of(ex)->current.qp_num;
+}
+
+static uint32_t braid_read_src_qp(struct ibv_cq_ex *ex)
+{
+	return cq_of(ex)->current.src_qp;
+}
+
+static unsigned int braid_read_wc_flags(struct ibv_cq_ex *ex)
+{
+	return cq_of(ex)->current.wc_flags;
+}
+
+static uint32_t braid_read_slid(struct ibv_cq_ex *ex)
+{
+	return cq_of(ex)->current.slid;
+}
+
+static uint8_t braid_read_sl(struct ibv_cq_ex *ex)
+{
+	return cq_of(ex)->current.sl;
+}
+
+static uint8_t braid_read_dlid_path_bits(struct ibv_cq_ex *ex)
+{
+	return cq_of(ex)->current.dlid_path_bits;
+}
 
 struct ibv_cq_ex *braid_cq_create_ex(struct ibv_context *context,
 				     struct ibv_cq_init_attr_ex *attr)

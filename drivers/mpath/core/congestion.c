@@ -105,7 +105,7 @@ bool braid_window_loaded(struct braid_path *path)
 
 /*
  * A pause may have met a busy host, and a sender that wrongly competes takes
- * nearly everything. So it takes most of the queue staying, several times over.
+ * nearly everything. So it takes half of the queue staying, several times over.
  */
 static void judge_soundings(struct braid_path *path)
 {
@@ -113,7 +113,7 @@ static void judge_soundings(struct braid_path *path)
 	u64 left = window->sounded_rtt - window->base_rtt, target = own_target(path);
 	u64 most = max(left, window->left), before = window->paused_queue;
 
-	if (left <= target * 3 / 4 || left < before * 2 / 3)
+	if (left <= target * 3 / 4 || left < before / 2)
 		window->suspicions = 0;
 	else if (window->suspicions < SUSPICIONS)
 		window->suspicions += left > 2 * target ? 2 : 1;

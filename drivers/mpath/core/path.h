@@ -234,7 +234,8 @@ struct braid_path {
 /* How long an ACK may take before something is amiss. */
 static inline u64 braid_path_timeout(const struct braid_path *path)
 {
-	return path->srtt + max3(4 * path->rttvar, path->srtt / 2, BRAID_US(200) + 2 * path->hiccup);
+	return path->srtt +
+	       max3(4 * path->rttvar, path->srtt / 2, BRAID_US(200) + 2 * path->hiccup);
 }
 
 /* path.c */

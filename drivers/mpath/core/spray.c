@@ -107,7 +107,7 @@ static void prune(struct braid_path *path, const struct braid_burst *burst, u64 
 	spray->uneven_until = path->conn->now + UNEVEN_ROUNDS * path->srtt;
 	if (!braid_uses(BRAID_PRUNING) || path->conn->now - spray->moved_at < path->srtt ||
 	    spray->vpaths[burst->strand] != burst->vpath ||
-	    !chance(path, lag + lag / 4, path->srtt))
+	    !chance(path, 2 * lag, path->srtt))
 		return;
 	spray->vpaths[burst->strand] = spray->leader;
 	spray->moved_at = path->conn->now;

@@ -27,7 +27,7 @@ static void compose(struct sim_qp *qp, struct braid_message *message)
 	const struct sim_workload *work = &qp->work;
 
 	do
-		message->opcode = sim_below(BRAID_OP_READ_RESPONSE);
+		message->opcode = sim_below(BRAID_OP_FLUSH);
 	while (!(work->opcodes & BIT_OF(message->opcode)));
 	message->immediate = cpu_to_be32(qp->life << SIM_LIFE_SHIFT | qp->posted);
 

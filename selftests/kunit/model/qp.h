@@ -22,7 +22,7 @@
 
 #define SIM_OP(name)	BIT_OF(BRAID_OP_##name)
 #define BIT_OF(n)	(1U << (n))
-#define SIM_ALL_OPS	(BIT_OF(BRAID_OP_READ_RESPONSE) - 1)
+#define SIM_ALL_OPS	(BIT_OF(BRAID_OP_FLUSH) - 1)
 
 enum sim_flaw {
 	SIM_SOUND,
