@@ -132,7 +132,9 @@ static void write_user_wc(struct ib_uverbs_wc *to, const struct ib_wc *wc)
 		.ex.imm_data = wc->ex.imm_data,
 		.qp_num = wc->qp->qp_num,
 		.src_qp = wc->src_qp,
-		.wc_flags = wc->wc_flags & (IB_WC_GRH | IB_WC_WITH_IMM | IB_WC_WITH_INVALIDATE),
+		.wc_flags = (wc->wc_flags & IB_WC_GRH ? BRAID_WC_GRH : 0) |
+			    (wc->wc_flags & IB_WC_WITH_IMM ? BRAID_WC_WITH_IMM : 0) |
+			    (wc->wc_flags & IB_WC_WITH_INVALIDATE ? BRAID_WC_WITH_INV : 0),
 		.sl = wc->sl,
 	};
 }

@@ -142,8 +142,8 @@ static int make_queues(struct braid_qp *qp, struct ib_qp_cap *cap, struct ib_uda
 	cap->max_inline_data = min_t(u32, send_stride - sizeof(struct braid_send_wqe),
 				     BRAID_MAX_INLINE);
 	qp->attr.cap = *cap;
-	err = braid_queue_init(&qp->sq, cap->max_send_wr, send_stride, udata, &resp.sq) ?:
-	      braid_queue_init(&qp->rq, cap->max_recv_wr, receive_stride, udata, &resp.rq);
+	err = braid_queue_init_pair(&qp->sq, send_stride, &qp->rq, receive_stride, cap, udata,
+				    &resp);
 	if (err)
 		return err;
 	braid_queue_want_doorbell(&qp->sq, true);
@@ -172,8 +172,8 @@ static int publish(struct braid_qp *qp)
 
 static void free_qp(struct braid_qp *qp)
 {
+	braid_queue_abandon(&qp->rq);
 	braid_queue_destroy(&qp->sq);
-	braid_queue_destroy(&qp->rq);
 	kvfree(qp->requests);
 	kfree(qp->receive);
 	mutex_destroy(&qp->modify_mutex);

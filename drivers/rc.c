@@ -264,8 +264,6 @@ enum braid_status braid_verbs_fetch(struct braid_flow *flow, struct braid_path *
 	struct braid_scatter scatter = destination(qp_of(flow), request);
 	struct braid_rail_transfer *fetch;
 
-	if (qp_of(flow)->discarding)
-		return BRAID_OK;
 	fetch = braid_transfer_alloc(scatter.count, flow->reserved);
 	if (!fetch)
 		return BRAID_OK;

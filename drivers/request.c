@@ -159,13 +159,16 @@ static enum braid_status read_request(struct braid_qp *qp, struct braid_request 
 	return check_data(qp, request);
 }
 
-/* A request reads its memory for as long as it may have to be sent again. */
+/*
+ * A request reads its memory for as long as it may have to be sent again. Users
+ * have no lkey that can be invalidated, and must not make us search.
+ */
 static bool key_in_use(struct braid_qp *qp, u32 value)
 {
 	const struct braid_send_wqe *wqe;
 	u32 i, j;
 
-	for (i = 0; i < qp->taken; i++) {
+	for (i = 0; !qp->sq.entry && i < qp->taken; i++) {
 		wqe = &nth(qp, i)->wqe;
 		for (j = 0; !(wqe->flags & BRAID_SEND_INLINE) && j < wqe->count; j++)
 			if (wqe->sge[j].lkey == value)

@@ -26,37 +26,64 @@ static int offer(struct braid_queue *queue, size_t size, struct ib_udata *udata)
 	return err;
 }
 
-/* With @udata the ring is a user's, and @info says how to map it. */
-int braid_queue_init(struct braid_queue *queue, u32 depth, u32 stride,
-		     struct ib_udata *udata, struct braid_ring_info *info)
+static size_t lay_out(struct braid_queue *queue, u32 depth, u32 stride,
+		      struct braid_ring_info *info)
 {
 	u32 slots = roundup_pow_of_two(depth ?: 1);
-	size_t size = PAGE_ALIGN(sizeof(*queue->ring) + (size_t)slots * stride);
+
+	*queue = (struct braid_queue) { .mask = slots - 1, .stride = stride, .depth = depth };
+	*info = (struct braid_ring_info) { .slots = slots, .stride = stride, .depth = depth };
+	return L1_CACHE_ALIGN(sizeof(*queue->ring) + (size_t)slots * stride);
+}
+
+static int allocate(struct braid_queue *queue, size_t size, struct ib_udata *udata,
+		    struct braid_ring_info *info)
+{
 	int err;
 
-	*queue = (struct braid_queue) {
-		.ring = __vmalloc(size, GFP_KERNEL_ACCOUNT | __GFP_ZERO),
-		.mask = slots - 1,
-		.stride = stride,
-		.depth = depth,
-	};
+	info->size = PAGE_ALIGN(size);
+	queue->ring = __vmalloc(info->size, GFP_KERNEL_ACCOUNT | __GFP_ZERO);
 	if (!queue->ring)
 		return -ENOMEM;
-	err = udata ? offer(queue, size, udata) : 0;
+	err = udata ? offer(queue, info->size, udata) : 0;
 	if (err) {
 		vfree(queue->ring);
 		queue->ring = NULL;
 		return err;
 	}
 	atomic_inc(&braid_objects);
-	*info = (struct braid_ring_info) {
-		.offset = udata ? rdma_user_mmap_get_offset(queue->entry) : 0,
-		.size = size,
-		.slots = slots,
-		.stride = stride,
-		.depth = depth,
-	};
+	info->offset = udata ? rdma_user_mmap_get_offset(queue->entry) : 0;
 	return 0;
+}
+
+/* With @udata the ring is a user's, and @info says how to map it. */
+int braid_queue_init(struct braid_queue *queue, u32 depth, u32 stride,
+		     struct ib_udata *udata, struct braid_ring_info *info)
+{
+	return allocate(queue, lay_out(queue, depth, stride, info), udata, info);
+}
+
+/* A QP's rings are often small, so they share pages. @sq owns those. */
+int braid_queue_init_pair(struct braid_queue *sq, u32 send_stride, struct braid_queue *rq,
+			  u32 receive_stride, const struct ib_qp_cap *cap,
+			  struct ib_udata *udata, struct braid_create_qp_resp *resp)
+{
+	size_t first = lay_out(sq, cap->max_send_wr, send_stride, &resp->sq);
+	size_t second = lay_out(rq, cap->max_recv_wr, receive_stride, &resp->rq);
+	int err = allocate(sq, first + second, udata, &resp->sq);
+
+	if (!err)
+		rq->ring = (void *)sq->ring + first;
+	resp->rq.offset = first;
+	return err;
+}
+
+/* A user's mapping keeps the pages, so leave word that nobody serves them. */
+void braid_queue_abandon(struct braid_queue *queue)
+{
+	if (queue->ring)
+		/* The last entries come first. */
+		smp_store_release(&queue->ring->flags, queue->flags | BRAID_RING_DEAD);
 }
 
 /* Carries the entries between two indices over, and leaves the old ring in @larger. */
@@ -73,13 +100,11 @@ void braid_queue_replace(struct braid_queue *queue, struct braid_queue *larger, 
 	swap(*queue, *larger);
 }
 
-/* A user's mapping keeps the pages, so leave word that nobody serves them. */
 void braid_queue_destroy(struct braid_queue *queue)
 {
 	if (!queue->ring)
 		return;
-	/* The last entries come first. */
-	smp_store_release(&queue->ring->flags, queue->flags | BRAID_RING_DEAD);
+	braid_queue_abandon(queue);
 	if (queue->entry)
 		rdma_user_mmap_entry_remove(queue->entry);
 	else

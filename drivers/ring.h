@@ -26,6 +26,10 @@ struct braid_queue {
 
 int braid_queue_init(struct braid_queue *queue, u32 depth, u32 stride,
 		     struct ib_udata *udata, struct braid_ring_info *info);
+int braid_queue_init_pair(struct braid_queue *sq, u32 send_stride, struct braid_queue *rq,
+			  u32 receive_stride, const struct ib_qp_cap *cap,
+			  struct ib_udata *udata, struct braid_create_qp_resp *resp);
+void braid_queue_abandon(struct braid_queue *queue);
 void braid_queue_replace(struct braid_queue *queue, struct braid_queue *larger, u32 consumer,
 			 u32 producer);
 void braid_queue_destroy(struct braid_queue *queue);

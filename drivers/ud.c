@@ -180,7 +180,7 @@ static bool deliver(struct braid_qp *qp, const struct braid_ud_header *header,
 		.src_qp = be32_to_cpu(header->source_qpn) & IB_MULTICAST_QPN,
 		.wc_flags = IB_WC_GRH | IB_WC_WITH_NETWORK_HDR_TYPE |
 			    (immediate ? IB_WC_WITH_IMM : 0),
-		.sl = !qp->rq.entry ? 0 : ipv4 ? SL_IPV4 : SL_IPV6,
+		.sl = !qp->sq.entry ? 0 : ipv4 ? SL_IPV4 : SL_IPV6,
 		.network_hdr_type = ipv4 ? RDMA_NETWORK_IPV4 : RDMA_NETWORK_IPV6,
 	};
 

@@ -83,6 +83,11 @@ check_all() {
 	((outcome == 0)) || verdict "$1"
 }
 
+# soaking COMMAND...: for a case that is slow, and whose subject others touch
+soaking() {
+	[[ ! $soak ]] || "$@"
+}
+
 equal() {
 	[[ $1 == "$2" ]] || fail "expected \"$2\", got \"$1\""
 }

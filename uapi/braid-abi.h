@@ -166,6 +166,13 @@ struct braid_recv_wqe {
 	struct braid_sge sge[];
 };
 
+/* These equal IBV_WC_*, and not all of them IB_WC_*. */
+enum braid_wc_flags {
+	BRAID_WC_GRH		= 1 << 0,
+	BRAID_WC_WITH_IMM	= 1 << 1,
+	BRAID_WC_WITH_INV	= 1 << 3,
+};
+
 /*
  * A completion queue's entries are struct ib_uverbs_wc. A resize answers the
  * same way, with a @ring.size of 0 if the old ring stays.
@@ -186,6 +193,7 @@ struct braid_modify_srq_cmd {
 	__aligned_u64 ring_info;
 };
 
+/* @rq lies in the mapping of @sq: its offset counts from there, and its size is 0. */
 struct braid_create_qp_resp {
 	struct braid_ring_info sq;
 	struct braid_ring_info rq;

@@ -140,7 +140,23 @@ enum window_flaw {
 	WINDOW_BOUNDS,
 	WINDOW_INVALIDATED,
 	WINDOW_RIGHTS,
+	WINDOW_INVALIDATED_REMOTELY,
 };
+
+static void invalidate_remotely(struct fixture *f, uint32_t ours)
+{
+	struct ibv_send_wr wr = request(f, 4, IBV_WR_SEND_WITH_INV);
+	struct ibv_wc wc;
+
+	wr.invalidate_rkey = f->remote.rkey;
+	if (f->client)
+		post_send(f->qp, &wr);
+	else
+		post_recv(f->qp, 4, &f->sge, 1);
+	wc = expect_completion(f, 4, IBV_WC_SUCCESS);
+	expect(f, f->client || (wc.wc_flags == IBV_WC_WITH_INV && wc.invalidated_rkey == ours),
+	       "the completion to name the key");
+}
 
 static void use_window(struct fixture *f, const void *argument)
 {
@@ -173,6 +189,8 @@ static void use_window(struct fixture *f, const void *argument)
 			wr.invalidate_rkey = ours.rkey;
 			post_send(f->qp, &wr);
 			expect_completion(f, 3, IBV_WC_SUCCESS);
+		} else if (flaw == WINDOW_INVALIDATED_REMOTELY) {
+			invalidate_remotely(f, ours.rkey);
 		} else {
 			f->remote.addr++;
 		}
@@ -205,7 +223,7 @@ static void forks(struct fixture *f, const void *argument)
 void extended_cases(struct endpoint *ep)
 {
 	static const enum window_flaw flaws[] = { WINDOW_BOUNDS, WINDOW_INVALIDATED,
-						  WINDOW_RIGHTS };
+						  WINDOW_RIGHTS, WINDOW_INVALIDATED_REMOTELY };
 
 	run_case(ep, "UC drops what it cannot take, and carries on", IBV_QPT_UC, uc_drops, NULL);
 	run_case(ep, "UC succeeds with nobody listening", IBV_QPT_UC, uc_outlives_its_peer, NULL);
@@ -215,5 +233,6 @@ void extended_cases(struct endpoint *ep)
 	run_case(ep, "a window keeps to its bounds", IBV_QPT_RC, use_window, &flaws[0]);
 	run_case(ep, "an invalidated window is closed", IBV_QPT_RC, use_window, &flaws[1]);
 	run_case(ep, "a window needs its MR's leave", IBV_QPT_RC, use_window, &flaws[2]);
+	run_case(ep, "a SEND invalidates a window", IBV_QPT_RC, use_window, &flaws[3]);
 	run_case(ep, "memory stays registered across fork()", IBV_QPT_RC, forks, NULL);
 }

@@ -6,7 +6,8 @@
 
 #include "model/schedule.h"
 
-#define SCHEDULES	40
+/* The simulator runs the thousands. These are for the kernel's own checkers. */
+#define SCHEDULES	6
 
 static void promises_hold_under_faults(struct kunit *test)
 {

@@ -103,10 +103,10 @@ each "A B" shape 10mbit
 braid_pair A B
 
 check "loss" rises losses under "$loss" steady 4 -q 2
-check "duplication" under "$duplication" steady 4
-check "reordering" under "$reordering" steady 4 -q 2
+soaking check "duplication" under "$duplication" steady 4
+soaking check "reordering" under "$reordering" steady 4 -q 2
 check "corruption" rises checksum_errors under "$corruption" steady 4
-check "flapping rails" rises losses under '' flapping 6 -q 2
+soaking check "flapping rails" rises losses under '' flapping 6 -q 2
 check "bursts in which only replies are lost" rises losses under '' replies_lost 6 -s 4096 -q 4
 check "all at once" rises losses under "$loss $duplication $corruption $reordering" \
 	flapping_and_replies_lost 12 -s 1048576 -q 2

@@ -54,8 +54,8 @@ check "fi_pingpong on verbs" fabric_pingpong verbs msg 65536
 check "fi_pingpong on rxm, eager" fabric_pingpong 'verbs;ofi_rxm' rdm 4096
 check "fi_pingpong on rxm, rendezvous" fabric_pingpong 'verbs;ofi_rxm' rdm 524288
 check "qperf's RC bandwidth" qperf_tests rc_{,bi_,rdma_read_,rdma_write_}bw
-check "qperf's RC latency" qperf_tests rc_{,rdma_read_,rdma_write_,rdma_write_poll_}lat
-check "qperf's atomics" qperf_tests rc_{compare_swap,fetch_add}_mr
+soaking check "qperf's RC latency" qperf_tests rc_{,rdma_read_,rdma_write_,rdma_write_poll_}lat
+soaking check "qperf's atomics" qperf_tests rc_{compare_swap,fetch_add}_mr
 check "qperf's verified atomics" qperf_tests ver_rc_{compare_swap,fetch_add}
 check "rstream, verified" moves B 1310720 rsockets
 check "ibv_uc_pingpong" pingpong ibv_uc_pingpong

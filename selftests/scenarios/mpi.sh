@@ -66,4 +66,4 @@ prepare_mpi
 
 check "NetPIPE's integrity check" moves B 1900000 netpipe
 check "four ranks verify their transfers while rails fail in turn" exchange_during_cuts
-[[ ! $soak ]] || check "hpcc on four ranks" moves B 10000000 hpc_challenge
+soaking check "hpcc on four ranks" moves B 10000000 hpc_challenge

@@ -43,7 +43,8 @@ loses_device() {
 	[[ $(output traffic) != *hang:* ]] || fail "the stream hung"
 	stop traffic-server KILL || true
 	braid A 1
-	all_rails_work A B
+	reaches A B
+	connects A B
 }
 
 # ib_core may take a dead process's MR before its QP.
@@ -132,9 +133,9 @@ check "both processes are killed, and leave nothing" both_killed
 check "the responder is killed" responder_killed
 check "delete is refused while in use, and names the user" delete_in_use
 check "delete --force" loses_device on A braidctl delete braid1 --force
-check "ip link del" loses_device on A ip link del braid1
+soaking check "ip link del" loses_device on A ip link del braid1
 check "the requester's module is removed" loses_device on A rmmod rdma_braid
-check "the responder's module is removed" responder_unloaded
+soaking check "the responder's module is removed" responder_unloaded
 check "the module is removed under an rdma_cm connection" unloaded_under_rdma_cm
 check "a namespace is deleted with its device open" namespace_deleted
 check "a NIC is unplugged and plugged back" nic_removed

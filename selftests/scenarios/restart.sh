@@ -54,6 +54,6 @@ boot
 each "A B" shape 20mbit
 braid_pair A B
 
-check "a dead peer fails its QPs, and is found again when it boots" death
+soaking check "a dead peer fails its QPs, and is found again when it boots" death
 check "a restarted peer is not taken for its former self" quick_restart
 check "a device made anew takes over its old address" recreated_while_idle

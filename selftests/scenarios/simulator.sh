@@ -19,5 +19,5 @@ rails() {
 
 check "500 fault schedules break no promise, under the sanitizers" \
 	schedules sim-sanitized "$seed" 500 SANITIZE=y
-[[ ! $soak ]] || check "100,000 fault schedules break no promise" schedules sim "$seed" 100000
+soaking check "100,000 fault schedules break no promise" schedules sim "$seed" 100000
 check_all "rails" rails

@@ -170,9 +170,9 @@ reaches A B
 serve_nvme
 serve_nfs
 
-check "NVMe-oF: fio verifies what it wrote" nvme_verifies
+soaking check "NVMe-oF: fio verifies what it wrote" nvme_verifies
 check "NVMe-oF: fio verifies while rails fail in turn" nvme_during_cuts
 check "NVMe-oF: disconnecting under I/O leaves no QP" nvme_churns
-check "NFS: files keep their checksums" nfs_verifies
+soaking check "NFS: files keep their checksums" nfs_verifies
 check "NFS: files keep their checksums while rails fail in turn" nfs_files outlives_cuts
-check "NVMe-oF: swap and write-back finish in a starved guest while a rail fails" starved
+soaking check "NVMe-oF: swap and write-back finish in a starved guest while a rail fails" starved

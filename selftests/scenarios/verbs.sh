@@ -41,9 +41,9 @@ braid_pair A B
 
 check_all "between guests" cases A B
 check_all "between guests on GID 0" cases A B -g 0 -o UD
-check_all "on one device" cases A A
+soaking check_all "on one device" cases A A
 check "the mix, up to 1 MiB, between guests" verified A B 3 -s 1048576
-check "the mix on GID 0" verified A B 1 -g 0
+soaking check "the mix on GID 0" verified A B 1 -g 0
 check "the mix on one device" verified A A 2 -q 2
 check "rping on one device" connects A A
 check "a device in a namespace shares its guest's rails" container

@@ -33,6 +33,7 @@ struct ibv_cq *braid_cq_create(struct ibv_context *context, int cqe,
 		ibv_cmd_destroy_cq(&cq->ibv);
 		return braid_abandon(cq, err);
 	}
+	pthread_spin_init(&cq->arm_lock, PTHREAD_PROCESS_PRIVATE);
 	return &cq->ibv;
 }
 
@@ -47,12 +48,14 @@ int braid_cq_resize(struct ibv_cq *ibcq, int cqe)
 	int err;
 
 	pthread_spin_lock(&cq->queue.lock);
+	pthread_spin_lock(&cq->arm_lock);
 	err = ibv_cmd_resize_cq(ibcq, cqe, &cmd, sizeof(cmd), &resp.core, sizeof(resp));
 	if (!err && resp.braid.ring.size) {
 		err = braid_queue_remap(&cq->queue, ibcq->context, &resp.braid.ring,
 					&cq->retired[cq->retired_count]);
 		cq->retired_count += !err;
 	}
+	pthread_spin_unlock(&cq->arm_lock);
 	pthread_spin_unlock(&cq->queue.lock);
 	return err;
 }
@@ -134,14 +137,13 @@ void braid_cq_forget(struct ibv_cq *ibcq, uint32_t qpn)
 
 int braid_cq_arm(struct ibv_cq *ibcq, int solicited_only)
 {
-	struct braid_queue *queue = &to_braid_cq(ibcq)->queue;
+	struct braid_cq *cq = to_braid_cq(ibcq);
 
-	/* A resize must carry the request over. */
-	pthread_spin_lock(&queue->lock);
-	__atomic_fetch_or(&queue->ring->arm,
+	pthread_spin_lock(&cq->arm_lock);
+	__atomic_fetch_or(&cq->queue.ring->arm,
 			  solicited_only ? BRAID_ARM_SOLICITED : BRAID_ARM_NEXT,
 			  __ATOMIC_RELAXED);
-	pthread_spin_unlock(&queue->lock);
+	pthread_spin_unlock(&cq->arm_lock);
 	/* A completion that misses the request is seen by the next poll. */
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	return 0;
@@ -168,7 +170,8 @@ static int braid_next_poll(struct ibv_cq_ex *ex)
 
 static void braid_end_poll(struct ibv_cq_ex *ex)
 {
-	pthread_spin_unlock(&cq_of(ex)->queue.lock);
+	if (!cq_of(ex)->unshared)
+		pthread_spin_unlock(&cq_of(ex)->queue.lock);
 }
 
 static int braid_start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
@@ -179,7 +182,8 @@ static int braid_start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
 		return EINVAL;
 	if (braid_cq_idle(&cq_of(ex)->queue))
 		return ENOENT;
-	pthread_spin_lock(&cq_of(ex)->queue.lock);
+	if (!cq_of(ex)->unshared)
+		pthread_spin_lock(&cq_of(ex)->queue.lock);
 	err = braid_next_poll(ex);
 	if (err)
 		braid_end_poll(ex);
@@ -249,6 +253,7 @@ struct ibv_cq_ex *braid_cq_create_ex(struct ibv_context *context,
 						 (int)attr->comp_vector);
 	if (!ex)
 		return NULL;
+	cq_of(ex)->unshared = attr->comp_mask && attr->flags;
 	ex->start_poll = braid_start_poll;
 	ex->next_poll = braid_next_poll;
 	ex->end_poll = braid_end_poll;

@@ -22,6 +22,8 @@
 
 /**
  * struct braid_cq - a completion queue
+ * @arm_lock: keeps arming from a resize. Programs arm in the middle of a poll.
+ * @unshared: one thread polls, and may destroy a QP in the middle of that
  * @current: the completion that the extended interface is reading
  * @retired: rings from before a resize. A thread may still be peeking at one.
  */
@@ -31,6 +33,8 @@ struct braid_cq {
 		struct ibv_cq_ex ex;
 	};
 	struct braid_queue queue;
+	pthread_spinlock_t arm_lock;
+	bool unshared;
 	struct ibv_wc current;
 	unsigned int retired_count;
 	struct braid_queue retired[BRAID_MAX_RESIZES];

@@ -18,19 +18,6 @@ static uint32_t braid_qp_opcodes(enum ibv_qp_type type)
 	}
 }
 
-static int braid_qp_map(struct braid_qp *qp, struct ibv_context *context,
-			const struct braid_create_qp_resp *resp)
-{
-	int err = braid_queue_map(&qp->sq, context, &resp->sq);
-
-	if (err)
-		return err;
-	err = braid_queue_map(&qp->rq, context, &resp->rq);
-	if (err)
-		braid_queue_unmap(&qp->sq);
-	return err;
-}
-
 struct ibv_qp *braid_qp_create(struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
 {
 	struct braid_qp *qp = calloc(1, sizeof(*qp));
@@ -53,11 +40,13 @@ struct ibv_qp *braid_qp_create(struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
 		return braid_abandon(qp, err);
 	qp->cap = attr->cap;
 
-	err = braid_qp_map(qp, pd->context, &resp.braid);
+	err = braid_queue_map(&qp->sq, pd->context, &resp.braid.sq);
 	if (err) {
 		ibv_cmd_destroy_qp(&qp->ibv);
 		return braid_abandon(qp, err);
 	}
+	braid_queue_init(&qp->rq, (void *)((char *)qp->sq.ring + resp.braid.rq.offset),
+			 &resp.braid.rq);
 	return &qp->ibv;
 }
 
@@ -124,7 +113,6 @@ int braid_qp_destroy(struct ibv_qp *ibqp)
 	if (err)
 		return err;
 	braid_qp_forget(ibqp);
-	braid_queue_unmap(&qp->rq);
 	braid_queue_unmap(&qp->sq);
 	free(qp);
 	return 0;

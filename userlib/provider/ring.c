@@ -5,16 +5,9 @@
 
 #include "ring.h"
 
-int braid_queue_map(struct braid_queue *queue, struct ibv_context *context,
-		    const struct braid_ring_info *info)
+void braid_queue_init(struct braid_queue *queue, struct braid_ring *ring,
+		      const struct braid_ring_info *info)
 {
-	struct braid_ring *ring;
-
-	ring = mmap(NULL, info->size, PROT_READ | PROT_WRITE, MAP_SHARED,
-		    context->cmd_fd, (off_t)info->offset);
-	if (ring == MAP_FAILED)
-		return errno;
-
 	*queue = (struct braid_queue){
 		.ring = ring,
 		.mask = info->slots - 1,
@@ -25,6 +18,17 @@ int braid_queue_map(struct braid_queue *queue, struct ibv_context *context,
 		.size = info->size,
 	};
 	pthread_spin_init(&queue->lock, PTHREAD_PROCESS_PRIVATE);
+}
+
+int braid_queue_map(struct braid_queue *queue, struct ibv_context *context,
+		    const struct braid_ring_info *info)
+{
+	struct braid_ring *ring = mmap(NULL, info->size, PROT_READ | PROT_WRITE, MAP_SHARED,
+				       context->cmd_fd, (off_t)info->offset);
+
+	if (ring == MAP_FAILED)
+		return errno;
+	braid_queue_init(queue, ring, info);
 	return 0;
 }
 

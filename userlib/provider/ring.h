@@ -35,6 +35,8 @@ struct braid_queue {
 	uint32_t size;
 };
 
+void braid_queue_init(struct braid_queue *queue, struct braid_ring *ring,
+		      const struct braid_ring_info *info);
 int braid_queue_map(struct braid_queue *queue, struct ibv_context *context,
 		    const struct braid_ring_info *info);
 int braid_queue_remap(struct braid_queue *queue, struct ibv_context *context,

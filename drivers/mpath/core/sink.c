@@ -100,7 +100,7 @@ static enum braid_status fetch(struct braid_sink *sink, struct braid_path *path,
 	u64 start = sink->next;
 
 	/* A reference cannot be cut, and after a failure it has been recalled. */
-	if (path && path->lends && start == start_of(data) &&
+	if (path && path->lends && !sink->flow->lossy && start == start_of(data) &&
 	    !braid_before(start, sink->lacking)) {
 		status = braid_verbs_fetch(sink->flow, path, target(sink), data,
 					   &transfer);
