@@ -47,6 +47,12 @@ no_address() {
 	refuses 'does not exist' on A ip link show braid2
 }
 
+gid_order() {
+	on A braidctl create braid2 --address fd99::2/64 --address 10.98.0.2/24
+	says ':ffff:0a62:0002$' on A cat /sys/class/infiniband/braid2/ports/1/gids/1
+	on A braidctl delete braid2
+}
+
 guid_of_new() {
 	on A braidctl create "$1" --rail eth0
 	on A cat "/sys/class/infiniband/$1/node_guid"
@@ -149,6 +155,7 @@ check "show needs no module, and loads none" before_loading
 braid A 1 --rail eth0
 check "create loads the module and makes both devices" created
 check "a device needs no address, and delete leaves nothing" no_address
+check "the IPv4 address is GID 1, in whatever order it is given" gid_order
 check "a GUID outlasts its device, and differs from others" stable_guid
 check "the port's speed is the sum of the live rails" summed_speed
 check "peer add and peer del" rules

@@ -75,15 +75,25 @@ static int plan_parse(struct plan *plan, int argc, char **argv)
 	return device_check_name(plan->name);
 }
 
-/* Addresses go first, so that IPv4 always takes the GID after the link-local. */
-static int create_links(const struct plan *plan, struct netdev *netdev)
+static int add_addresses(const struct plan *plan, struct netdev *netdev, bool ipv4)
 {
 	for (size_t i = 0; i < plan->address_count; i++)
-		if (netdev_add_address(netdev, &plan->addresses[i]))
+		if (address_is_ipv4(&plan->addresses[i].address) == ipv4 &&
+		    netdev_add_address(netdev, &plan->addresses[i]))
 			return FAILED;
-	if (netdev_set_up(netdev))
+	return 0;
+}
+
+/*
+ * This order makes the IPv4 address GID 1. ib_core handles address events from a
+ * queue, and one still in it when the RDMA device appears would take that place.
+ */
+static int create_links(const struct plan *plan, struct netdev *netdev)
+{
+	if (rdma_add_link(plan->name) || add_addresses(plan, netdev, true) ||
+	    add_addresses(plan, netdev, false))
 		return FAILED;
-	return rdma_add_link(plan->name);
+	return netdev_set_up(netdev);
 }
 
 static int bring_rdma_here(const char *name)
@@ -117,7 +127,7 @@ static int create_device(void *data)
 		return FAILED;
 	if (netdev_create(&netdev, plan->has_mac ? plan->mac : NULL))
 		goto out;
-	/* Until the RDMA device exists the name may be another's: undo by index. */
+	/* If the RDMA device's name is taken, that name is another's: undo by index. */
 	if (create_links(plan, &netdev))
 		netdev_delete(&netdev);
 	else if (make_usable(plan))
