@@ -55,6 +55,7 @@ remote_rail_down() {
 	failure link-down begin A B eth3
 	path_is B eth3 10.1.3.1 '.reason == "remote-down"'
 	rail_is A eth3 '.state == "down" and .reason == "admin-down"'
+	says '^ +12 other paths have no route' on A braidctl show
 	on A sh -ec "$(show A '.rails[] | select(.name == "eth3").fix')"
 	carries B
 	end_traffic

@@ -101,22 +101,25 @@ static void print_rail(struct json_object *rail)
 	print_reason(rail, 4);
 }
 
-static bool end_is_in_use(struct json_object *paths, struct json_object *path,
+static bool end_has_worked(struct json_object *paths, struct json_object *path,
 			  const char *end)
 {
 	struct json_object *other;
 
 	for_each(other, paths)
-		if (is(other, "state", "up") && is(other, end, text(path, end)))
+		if (number(other, "rtt_us") && is(other, end, text(path, end)))
 			return true;
 	return false;
 }
 
-/* Where each rail reaches only its like-numbered partner, most pairs are so. */
+/*
+ * Where each rail reaches only its like-numbered partner, most pairs are so. A
+ * rail that fails gives them its own reason, and they still tell nothing.
+ */
 static bool is_unneeded(struct json_object *paths, struct json_object *path)
 {
-	return is(path, "reason", reason_word(BRAID_REASON_NO_ROUTE)) &&
-	       end_is_in_use(paths, path, "rail") && end_is_in_use(paths, path, "remote");
+	return !number(path, "packet_limit") && !number(path, "rtt_us") &&
+	       end_has_worked(paths, path, "rail") && end_has_worked(paths, path, "remote");
 }
 
 static int column_width(struct json_object *paths, const char *key)
