@@ -70,6 +70,11 @@ link_local() {
 	finish rping
 }
 
+names_the_limit() {
+	refuses "create QP" on A ibv_rc_pingpong -d braid1 -g 1 -r 40000
+	says 'asked for a max_recv_wr of 40000; the limit is 32768' on A dmesg
+}
+
 statistics() {
 	local before after
 
@@ -123,5 +128,6 @@ on B ip address add fd99::2/64 dev braid2 nodad
 check "the netdev carries IPv6" plain_ip fd99::2 '[fd99::2]'
 check "rping over IPv6" over_braid connects A B fd99::2
 check "rping over the link-local address" link_local
+check "a request beyond a limit is refused, and the log names it" names_the_limit
 check "ethtool -S counts traffic" statistics
 check "show gives each path's state, rate, RTT and loss" shows_paths
