@@ -53,10 +53,10 @@ static void a_stalled_qp_blocks_no_other(struct kunit *test)
 	struct sim_qp *stalled = fixture_connect(&work), *other = fixture_connect(&work);
 
 	sim_hosts[1].budget = 0;
-	stalled->far->starved_until = sim.now + BRAID_MS(1000);
+	stalled->far->starved_until = sim.now + BRAID_MS(100);
 	sim_post(stalled, 16);
 	sim_post(other, 40);
-	sim_run(BRAID_MS(900));
+	sim_run(BRAID_MS(90));
 	KUNIT_EXPECT_EQ(test, other->statuses[BRAID_OK], 40);
 	KUNIT_EXPECT_EQ(test, stalled->completed, 0);
 	KUNIT_EXPECT_GT(test, fixture_count(1, RX_REFUSED_FRAMES), 0);

@@ -102,7 +102,7 @@ each "A B" unbatch
 each "A B" shape 10mbit
 braid_pair A B
 
-check "loss" rises losses under "$loss" steady 4 -q 2
+soaking check "loss" rises losses under "$loss" steady 4 -q 2
 soaking check "duplication" under "$duplication" steady 4
 soaking check "reordering" under "$reordering" steady 4 -q 2
 check "corruption" rises checksum_errors under "$corruption" steady 4

@@ -57,6 +57,6 @@ on A modprobe braid_mock
 
 check "order holds when placement is late" mix 0
 soaking check "failed fetches are made good" mix 5
-check "references mix with a udp rail's bytes" mix 7 eth0
+soaking check "references mix with a udp rail's bytes" mix 7 eth0
 check_all "with fetches in flight" cases
 check "the rail is deleted with fetches in flight" rail_deleted

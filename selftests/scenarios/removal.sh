@@ -136,6 +136,6 @@ check "delete --force" loses_device on A braidctl delete braid1 --force
 soaking check "ip link del" loses_device on A ip link del braid1
 check "the requester's module is removed" loses_device on A rmmod rdma_braid
 soaking check "the responder's module is removed" responder_unloaded
-check "the module is removed under an rdma_cm connection" unloaded_under_rdma_cm
-check "a namespace is deleted with its device open" namespace_deleted
+soaking check "the module is removed under an rdma_cm connection" unloaded_under_rdma_cm
+soaking check "a namespace is deleted with its device open" namespace_deleted
 check "a NIC is unplugged and plugged back" nic_removed
