@@ -102,7 +102,7 @@ static void print_rail(struct json_object *rail)
 }
 
 static bool end_has_worked(struct json_object *paths, struct json_object *path,
-			  const char *end)
+			   const char *end)
 {
 	struct json_object *other;
 
