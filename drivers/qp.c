@@ -12,7 +12,8 @@
 /* Free of charge, since entries fill whole cache lines. */
 #define MIN_INLINE	16
 
-static struct braid_peer *locked_peer(struct braid_qp *qp)
+/* The peer of a connected QP whose lock is held. */
+struct braid_peer *braid_qp_peer(struct braid_qp *qp)
 {
 	struct braid_peer *peer = rcu_dereference_raw(qp->endpoint.peer);
 
@@ -37,7 +38,7 @@ void braid_qp_unlock(struct braid_qp *qp)
 {
 	if (braid_qp_connected(qp)) {
 		__release(&qp->lock);
-		braid_peer_run_unlock(locked_peer(qp));
+		braid_peer_run_unlock(braid_qp_peer(qp));
 	} else {
 		spin_unlock_bh(&qp->lock);
 	}
@@ -46,7 +47,7 @@ void braid_qp_unlock(struct braid_qp *qp)
 void braid_qp_assert_locked(struct braid_qp *qp)
 {
 	if (braid_qp_connected(qp))
-		locked_peer(qp);
+		braid_qp_peer(qp);
 	else
 		lockdep_assert_held(&qp->lock);
 }

@@ -102,6 +102,7 @@ static inline size_t braid_request_size(const struct braid_qp *qp)
 int braid_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *init,
 		    struct ib_udata *udata);
 int braid_destroy_qp(struct ib_qp *ib, struct ib_udata *udata);
+struct braid_peer *braid_qp_peer(struct braid_qp *qp);
 void braid_qp_lock(struct braid_qp *qp);
 void braid_qp_unlock(struct braid_qp *qp);
 void braid_qp_assert_locked(struct braid_qp *qp);

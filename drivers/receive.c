@@ -13,11 +13,9 @@ bool braid_receive_take(struct braid_qp *qp)
 	/* A message that was given up halfway leaves its receive to the next. */
 	if (qp->receiving)
 		return true;
-	if (qp->srq ? !braid_srq_take(qp->srq, qp->receive) : !braid_queue_posted(&qp->rq))
+	if (qp->srq ? !braid_srq_take(qp->srq, qp->receive) :
+	    !braid_queue_peek(&qp->rq, qp->receive))
 		return false;
-	if (!qp->srq)
-		memcpy(qp->receive, braid_queue_entry(&qp->rq, qp->rq.index), qp->rq.stride);
-	barrier();
 	qp->receiving = true;
 	qp->receive_status = IB_WC_WR_FLUSH_ERR;
 	return true;

@@ -50,6 +50,17 @@ static inline u32 braid_queue_posted(const struct braid_queue *queue)
 	return posted <= queue->depth ? posted : 0;
 }
 
+/* Copies the oldest entry out of the user's reach. Returns braid_queue_posted(). */
+static inline u32 braid_queue_peek(const struct braid_queue *queue, void *to)
+{
+	u32 posted = braid_queue_posted(queue);
+
+	if (posted)
+		memcpy(to, braid_queue_entry(queue, queue->index), queue->stride);
+	barrier();
+	return posted;
+}
+
 static inline void braid_queue_consume(struct braid_queue *queue, u32 count)
 {
 	queue->index += count;

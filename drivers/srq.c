@@ -115,11 +115,9 @@ bool braid_srq_take(struct braid_srq *srq, struct braid_recv_wqe *wqe)
 	lockdep_assert_in_softirq();
 
 	spin_lock(&srq->lock);
-	posted = braid_queue_posted(queue);
-	if (posted) {
-		memcpy(wqe, braid_queue_entry(queue, queue->index), queue->stride);
+	posted = braid_queue_peek(queue, wqe);
+	if (posted)
 		braid_queue_consume(queue, 1);
-	}
 	if (posted && posted <= srq->limit) {
 		WRITE_ONCE(srq->limit, 0);
 		queue_work(system_bh_wq, &srq->work);

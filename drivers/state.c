@@ -191,7 +191,7 @@ static int prepare_connection(struct braid_qp *qp, const struct ib_qp_attr *attr
 
 static void advance_flow(struct braid_qp *qp, enum ib_qp_state from)
 {
-	struct braid_peer *peer = rcu_dereference_protected(qp->endpoint.peer, true);
+	struct braid_peer *peer = braid_qp_peer(qp);
 	struct braid_flow *flow = &qp->endpoint.flow;
 	const struct ib_qp_attr *attr = &qp->attr;
 	u8 timeout = qp->type == IB_QPT_UC ? UC_TIMEOUT : attr->timeout;
