@@ -29,7 +29,7 @@ say = @printf '  %-7s %s\n' $(1) $(patsubst $(out)/%,%,$@)
 
 .PHONY: all userlib
 all: module userlib
-userlib: provider braidctl
+userlib: provider braidctl opensm
 
 # The module
 
@@ -101,11 +101,25 @@ $(out)/braidctl/%.o: userlib/braidctl/%.c Makefile
 $(braidctl): $(braidctl_objects)
 	$(call link,-lmnl -ljson-c)
 
--include $(provider_objects:.o=.d) $(braidctl_objects:.o=.d)
+# The plug-in's undefined symbols are in the opensm program itself.
+opensm := $(out)/opensm/libbraid-xy.so
+opensm_objects := $(patsubst %.c,$(out)/opensm/%.o, \
+	$(wildcard userlib/opensm/*.c) drivers/vf_ext/xy.c)
+opensm_flags := $(user_flags) -isystem /usr/include/infiniband -fPIC \
+	-fvisibility=hidden
 
-.PHONY: provider braidctl
+$(out)/opensm/%.o: %.c Makefile
+	$(call compile,$(opensm_flags))
+
+$(opensm): $(opensm_objects)
+	$(call link,-shared -pthread -z now)
+
+-include $(provider_objects:.o=.d) $(braidctl_objects:.o=.d) $(opensm_objects:.o=.d)
+
+.PHONY: provider braidctl opensm
 provider: $(provider)
 braidctl: $(braidctl)
+opensm: $(opensm)
 
 # scripts/lint parses each folder as the compiler does.
 flags-%: $(rdma_config)
@@ -117,6 +131,8 @@ module_dir := $(DESTDIR)/lib/modules/$(KVER)/updates/braid
 modules := $(farm)/rdma_braid.ko \
 	$(if $(filter y,$(BRAID_TESTS)),$(farm)/selftests/kunit/*.ko)
 depmod := $(if $(DESTDIR),,depmod $(KVER))
+# OpenSM finds a plug-in through the loader's cache.
+ldconfig := $(if $(DESTDIR),,ldconfig)
 
 # Given an absolute name, libibverbs adds the suffix of its ABI and searches
 # nowhere, so any PREFIX works.
@@ -137,17 +153,20 @@ install: all
 	install -D -m 755 $(braidctl) $(DESTDIR)$(BINDIR)/braidctl
 	install -D -m 644 $(provider) $(DESTDIR)$(provider_stem)$(provider_suffix)
 	echo 'driver $(provider_stem)' | install -D -m 644 /dev/stdin $(driver_file)
+	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(opensm)
 	$(depmod)
+	$(ldconfig)
 
 uninstall:
 	rm -rf $(module_dir)
 	rm -f $(DESTDIR)$(BINDIR)/braidctl $(driver_file) \
-		$(DESTDIR)$(provider_stem)-rdmav*.so
+		$(DESTDIR)$(provider_stem)-rdmav*.so $(DESTDIR)$(LIBDIR)/$(notdir $(opensm))
 	$(depmod)
+	$(ldconfig)
 
 # O may hold more than our output.
 clean:
-	rm -rf $(out)/module-* $(out)/provider-* $(out)/braidctl
+	rm -rf $(out)/module-* $(out)/provider-* $(out)/braidctl $(out)/opensm
 
 # The lab
 
