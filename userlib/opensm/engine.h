@@ -6,7 +6,6 @@
 #ifndef BRAID_OPENSM_ENGINE_H
 #define BRAID_OPENSM_ENGINE_H
 
-#include <complib/cl_event.h>
 #include <pthread.h>
 #include <sys/param.h>
 
@@ -23,6 +22,7 @@
  * @osm: the subnet manager
  * @hooks: what it knows us by
  * @mesh: as of the last sweep; empty if that found no mesh
+ * @lanes_early: some port's lanes were set before their number was
  * @digests: of each MLID's receivers, when it was last routed
  * @watcher: looks for receivers that have changed since
  * @stop: ends @watcher
@@ -31,6 +31,7 @@ struct engine {
 	osm_opensm_t *osm;
 	const struct osm_routing_engine *hooks;
 	struct mesh mesh;
+	bool lanes_early;
 	uint64_t digests[ENGINE_MLIDS];
 	pthread_t watcher;
 	cl_event_t stop;
@@ -42,6 +43,7 @@ ib_api_status_t multicast_route(void *context, osm_mgrp_box_t *box);
 void lanes_map(void *context, osm_physp_t *port, uint8_t in, uint8_t out, ib_slvl_table_t *table);
 void lanes_arbitrate(void *context, osm_physp_t *port, uint8_t number, ib_vl_arb_table_t *block,
 		     unsigned int length, unsigned int index);
+void lanes_finish(struct engine *engine);
 
 typedef void member_visitor(void *context, const osm_port_t *port, bool receives);
 

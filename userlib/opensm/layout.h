@@ -39,7 +39,7 @@ struct layout {
 };
 
 #define for_each_vertex(v, layout) \
-	for (v = (layout)->vertices; v < (layout)->vertices + (layout)->count; v++)
+	for ((v) = (layout)->vertices; (v) < (layout)->vertices + (layout)->count; (v)++)
 
 bool layout_linked(const struct vertex *a, const struct vertex *b);
 void layout_place(struct layout *layout);

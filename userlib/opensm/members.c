@@ -6,8 +6,6 @@
  * that is already in it starts or stops receiving: its own trees ignore that.
  * It tells plug-ins nothing of joins either. So a thread looks for such changes.
  */
-#include <opensm/osm_multicast.h>
-
 #include "engine.h"
 
 #define WATCH_INTERVAL_US	250000

@@ -2,6 +2,8 @@
 #ifndef BRAID_OPENSM_MESH_H
 #define BRAID_OPENSM_MESH_H
 
+/* OpenSM's structures depend on these options, which its headers read too late. */
+#include <opensm/osm_config.h>
 #include <opensm/osm_opensm.h>
 
 #include "drivers/vf_ext/xy.h"

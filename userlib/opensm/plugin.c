@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * OpenSM loads only event plug-ins. This one does nothing but register the
- * routing engine, which OpenSM sets up if its configuration names it.
+ * OpenSM loads only event plug-ins. This one registers the routing engine, which
+ * OpenSM sets up if its configuration names it.
  */
 #include <opensm/osm_version.h>
+#include <syslog.h>
 
 #include "engine.h"
 
@@ -14,6 +15,11 @@ static int survey(void *context)
 	const struct braid_xy_grid *grid = &engine->mesh.grid;
 	char fault[MESH_FAULT_SIZE];
 
+	/* The cache would keep our routes, without asking, when a switch is lost. */
+	if (engine->osm->subn.opt.use_ucast_cache) {
+		engine_log(engine, OSM_LOG_INFO, "turning use_ucast_cache off");
+		engine->osm->subn.opt.use_ucast_cache = FALSE;
+	}
 	if (!mesh_survey(&engine->mesh, &engine->osm->subn, fault)) {
 		engine_log(engine, OSM_LOG_ERROR, "not a mesh: %s", fault);
 		return -1;
@@ -34,8 +40,14 @@ static void destroy(void *context)
 
 static int setup(struct osm_routing_engine *hooks, osm_opensm_t *osm)
 {
-	struct engine *engine = calloc(1, sizeof(*engine));
+	struct engine *engine;
 
+	/* OpenSM compares versions, but not the options that move its fields. */
+	if (osm->sm.p_log != &osm->log || osm->sm.p_lock != &osm->lock) {
+		syslog(LOG_ERR, ENGINE_NAME ": built with the headers of a different OpenSM");
+		return -1;
+	}
+	engine = calloc(1, sizeof(*engine));
 	if (!engine)
 		return -1;
 	engine->osm = osm;
@@ -57,7 +69,7 @@ static int setup(struct osm_routing_engine *hooks, osm_opensm_t *osm)
 	return 0;
 }
 
-/* Anything but NULL means success. */
+/* Returns the context for report(), or NULL on failure. */
 static void *create(osm_opensm_t *osm)
 {
 	const external_routing_engine_module_t module = { .name = ENGINE_NAME, .setup = setup };
@@ -65,8 +77,22 @@ static void *create(osm_opensm_t *osm)
 	return osm_register_external_routing_engine(osm, &module, NULL) == CL_SUCCESS ? osm : NULL;
 }
 
+static void report(void *context, osm_epi_event_id_t event, void *data)
+{
+	const osm_opensm_t *osm = context;
+	const struct osm_routing_engine *hooks;
+
+	/* This one comes from the thread that routes. */
+	if (event != OSM_EVENT_ID_SUBNET_UP)
+		return;
+	hooks = osm->routing_engine_used;
+	if (hooks && hooks->destroy == destroy)
+		lanes_finish(hooks->context);
+}
+
 __attribute__((visibility("default")))
 osm_event_plugin_t osm_event_plugin = {
 	.osm_version = OSM_VERSION,
 	.create = create,
+	.report = report,
 };

@@ -14,12 +14,11 @@ static void route_lid(const struct mesh *mesh, osm_switch_t *const *tables, uint
 	for (i = 0; i < mesh->count; i++) {
 		here = &mesh->switches[i];
 		way = braid_xy_next(&mesh->grid, here->point, to->at->point, false);
-		if (lid <= tables[i]->max_lid_ho)
-			tables[i]->new_lft[lid] = way == BRAID_XY_HERE ? to->port : here->ports[way];
+		tables[i]->new_lft[lid] = way == BRAID_XY_HERE ? to->port : here->ports[way];
 	}
 }
 
-/* OpenSM has just surveyed the mesh through us, and has emptied the tables. */
+/* OpenSM has just surveyed the mesh through us, and made empty tables for every LID. */
 int unicast_route(void *context)
 {
 	struct engine *engine = context;
