@@ -177,10 +177,12 @@ not_meshes() {
 	miscabled 'port . of "s.*not beside it' s0.0 s4.0 s0.1 s4.1 s0.2 s4.2
 }
 
+# OpenSM's cache must not keep the routes through it.
 lost_switch() {
 	mesh 4 4
 	start_fabric
 	start_opensm 'use_ucast_cache TRUE'
+	settles xy
 	echo 'Unlink "s2.0"' >console
 	logs 'not a mesh: .*"s(1.0|3.0|2.1)"'
 	settles reach
@@ -239,7 +241,7 @@ check "service levels choose between 2 lanes" lanes 2 2
 check "OpenSM restarts on another host" restart
 check "a lost link is named, routed round, and used again" \
 	lost_link s1.1 s2.1 'the link between "s[12].1".* and "s[12].1".* is missing'
-soaking check "a corner's lost link is named" lost_link s3.3 s3.2 '"s3.3".* lacks a link'
+soaking check "a corner's lost link is named" lost_link s3.3 s3.2 'a link at or near "s3.3"'
 check "a lost switch's neighbour is named" lost_switch
 check "miscabling is named, and left to the next engine" not_meshes
 check "64 MLIDs run out" exhaustion 64

@@ -15,11 +15,6 @@ static int survey(void *context)
 	const struct braid_xy_grid *grid = &engine->mesh.grid;
 	char fault[MESH_FAULT_SIZE];
 
-	/* The cache would keep our routes, without asking, when a switch is lost. */
-	if (engine->osm->subn.opt.use_ucast_cache) {
-		engine_log(engine, OSM_LOG_INFO, "turning use_ucast_cache off");
-		engine->osm->subn.opt.use_ucast_cache = FALSE;
-	}
 	if (!mesh_survey(&engine->mesh, &engine->osm->subn, fault)) {
 		engine_log(engine, OSM_LOG_ERROR, "not a mesh: %s", fault);
 		return -1;

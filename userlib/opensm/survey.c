@@ -141,7 +141,7 @@ static bool neighbours_are_placed(struct survey *survey, const struct vertex *v)
 	for (i = 0; v->placed && i < v->degree; i++)
 		if (!v->neighbours[i]->placed)
 			return refuse(survey,
-				      "%s, on port %u of %s, lacks a link or is out of place",
+				      "a link at or near %s, on port %u of %s, is missing or wrong",
 				      v->neighbours[i]->name, v->ports[i], v->name);
 	return true;
 }
