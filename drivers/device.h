@@ -29,6 +29,7 @@
 /**
  * struct braid_device - the netdev's private part
  * @link: in braid_devices
+ * @adoption: whether it takes every VF for a rail, and how; under the RTNL
  * @qps: by number; RCU
  * @ahs: by number; its lock guards what they hold too
  * @keys: of MRs and windows; RCU
@@ -38,6 +39,11 @@ struct braid_device {
 	struct braid_node node;
 	struct list_head link;
 	int has_rdma;
+	struct {
+		struct braid_rail_settings settings;
+		bool wanted;
+		bool from_host;
+	} adoption;
 	struct xarray qps;
 	u32 next_qpn;
 	struct xarray ahs;
@@ -71,6 +77,12 @@ static inline bool braid_within(struct ib_device *ib, const char *name, u32 valu
 				       current->comm, name, value, limit);
 	return value <= limit;
 }
+
+/* vf_ext/adoption.c, under the RTNL */
+int braid_adoption_start(struct braid_device *device, struct net *net,
+			 const struct braid_rail_settings *settings,
+			 struct netlink_ext_ack *extack);
+int braid_adoption_stop(struct braid_device *device, struct netlink_ext_ack *extack);
 
 /* counters.c */
 extern const struct rdma_stat_desc braid_counters[BRAID_COUNTS];

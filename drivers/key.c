@@ -41,7 +41,25 @@ int braid_key_publish(struct braid_key *key, enum braid_key_kind kind, struct ib
 	return 0;
 }
 
-/* Returns once no copy uses the key, nor ever can. */
+static bool recall(struct braid_device *device, struct braid_key *key)
+{
+	bool idle;
+
+	write_lock_bh(&key->lock);
+	idle = braid_lease_recall(&device->node, &key->lease);
+	if (idle)
+		WRITE_ONCE(key->lease.recalled, false);
+	write_unlock_bh(&key->lock);
+	return idle;
+}
+
+/* Ends the transfers that the key has allowed. It waits for rails, never for a peer. */
+void braid_key_drain(struct braid_device *device, struct braid_key *key)
+{
+	wait_event(device->node.transfer_ended, recall(device, key));
+}
+
+/* Returns once no copy or transfer uses the key, nor ever can. */
 int braid_key_withdraw(struct braid_key *key)
 {
 	struct braid_device *device = braid_device_of(key->pd->device);
@@ -49,13 +67,17 @@ int braid_key_withdraw(struct braid_key *key)
 
 	write_lock_bh(&key->lock);
 	busy = atomic_read(&key->windows);
-	if (!busy) {
-		braid_key_regrant(key, &(struct braid_grant) {});
+	if (!busy)
 		key->pd = NULL;
-	}
 	write_unlock_bh(&key->lock);
 	if (busy)
 		return -EBUSY;
+
+	/* A window keeps its MR until then. */
+	braid_key_drain(device, key);
+	write_lock_bh(&key->lock);
+	braid_key_regrant(key, &(struct braid_grant) {});
+	write_unlock_bh(&key->lock);
 	rhashtable_remove_fast(&device->keys, &key->hash, key_params);
 	atomic_dec(&braid_objects);
 	return 0;
@@ -92,22 +114,35 @@ void braid_key_regrant(struct braid_key *key, const struct braid_grant *grant)
 	if (key->grant.region)
 		atomic_dec(&key->grant.region->windows);
 	key->grant = *grant;
+	WRITE_ONCE(key->lease.recalled, false);
 }
 
-/* Returns false if that QP has no such key to invalidate. */
-bool braid_key_invalidate(struct ib_pd *pd, u32 qpn, u32 value, bool only_check)
+/**
+ * braid_key_invalidate() - invalidate a fast-registered key or a type 2 window
+ * @pd: of the QP that asks
+ * @qpn: its number
+ * @value: the key
+ * @only_prepare: just see to it that the next call will not have to wait
+ *
+ * Return: BRAID_BUSY while transfers are ending, as for braid_lease_recall().
+ */
+enum braid_status braid_key_invalidate(struct ib_pd *pd, u32 qpn, u32 value, bool only_prepare)
 {
-	struct braid_key *key = braid_key_find(braid_device_of(pd->device), value);
-	bool allowed;
+	struct braid_device *device = braid_device_of(pd->device);
+	struct braid_key *key = braid_key_find(device, value);
+	enum braid_status status = BRAID_OK;
 
 	if (!key || (key->kind != BRAID_KEY_FAST && key->kind != BRAID_KEY_WINDOW_2))
-		return false;
+		return BRAID_BAD_KEY_CHANGE;
 	write_lock(&key->lock);
-	allowed = key->pd == pd &&
-		  (!key->grant.pages || (key->grant.value == value &&
-					 (!key->grant.qpn || key->grant.qpn == qpn)));
-	if (allowed && !only_check)
+	if (key->pd != pd ||
+	    (key->grant.pages && (key->grant.value != value ||
+				  (key->grant.qpn && key->grant.qpn != qpn))))
+		status = BRAID_BAD_KEY_CHANGE;
+	else if (!braid_lease_recall(&device->node, &key->lease))
+		status = BRAID_BUSY;
+	else if (!only_prepare)
 		braid_key_regrant(key, &(struct braid_grant) {});
 	write_unlock(&key->lock);
-	return allowed;
+	return status;
 }

@@ -42,15 +42,17 @@ struct braid_grant {
 
 /**
  * struct braid_key - freed a grace period after it is withdrawn
+ * @lease: rises only under @lock, and is recalled under it for writing
  * @windows: those bound to it; raised only under @lock
  */
 struct braid_key {
 	struct rhash_head hash;
 	u32 index;
 	enum braid_key_kind kind;
-	rwlock_t lock; /* @pd and @grant; a leaf, with bottom halves off */
+	rwlock_t lock; /* @pd and @grant; with bottom halves off */
 	const struct ib_pd *pd;
 	struct braid_grant grant;
+	struct braid_lease lease;
 	atomic_t windows;
 	struct rcu_head rcu;
 };
@@ -77,15 +79,16 @@ static inline bool braid_grant_covers(const struct braid_grant *grant, u64 addre
 	       address - grant->iova <= grant->length - length;
 }
 
-/* key.c. All but the first three run with bottom halves off, and so under RCU. */
+/* key.c. All but the first four run with bottom halves off, and so under RCU. */
 int braid_keys_init(struct braid_device *device);
 int braid_key_publish(struct braid_key *key, enum braid_key_kind kind, struct ib_pd *pd);
 int braid_key_withdraw(struct braid_key *key);
+void braid_key_drain(struct braid_device *device, struct braid_key *key);
 struct braid_key *braid_key_find(struct braid_device *device, u32 value);
 bool braid_key_permits(const struct braid_key *key, const struct braid_scatter *scatter,
 		       u32 value);
 void braid_key_regrant(struct braid_key *key, const struct braid_grant *grant);
-bool braid_key_invalidate(struct ib_pd *pd, u32 qpn, u32 value, bool only_check);
+enum braid_status braid_key_invalidate(struct ib_pd *pd, u32 qpn, u32 value, bool only_prepare);
 
 /* scatter.c, with bottom halves off */
 u64 braid_sges_length(const struct braid_sge *sges, u32 count);

@@ -3,37 +3,55 @@
 #include <net/genetlink.h>
 
 #include "device.h"
+#include "vf_ext/vf_ext.h"
+
+static int family_init(void)
+{
+	return genl_register_family(&braid_family);
+}
+
+static void family_exit(void)
+{
+	genl_unregister_family(&braid_family);
+}
+
+/* Each may use those before it. Rails come before devices, and so go after them. */
+static const struct {
+	int (*init)(void);
+	void (*exit)(void);
+} parts[] = {
+	{ braid_transport_init, braid_transport_exit },
+	{ braid_adoption_init, braid_adoption_exit },
+	{ braid_hca_init, braid_hca_exit },
+	{ braid_netdevs_init, braid_netdevs_exit },
+	{ braid_rdma_init, braid_rdma_exit },
+	{ family_init, family_exit },
+};
+
+static void undo(unsigned int count)
+{
+	while (count--)
+		parts[count].exit();
+}
 
 static int __init braid_init(void)
 {
-	int err = braid_transport_init();
+	unsigned int i;
+	int err;
 
-	if (err)
-		return err;
-	err = braid_netdevs_init();
-	if (err)
-		goto exit_transport;
-	err = braid_rdma_init();
-	if (err)
-		goto exit_netdevs;
-	err = genl_register_family(&braid_family);
-	if (!err)
-		return 0;
-
-	braid_rdma_exit();
-exit_netdevs:
-	braid_netdevs_exit();
-exit_transport:
-	braid_transport_exit();
-	return err;
+	for (i = 0; i < ARRAY_SIZE(parts); i++) {
+		err = parts[i].init();
+		if (err) {
+			undo(i);
+			return err;
+		}
+	}
+	return 0;
 }
 
 static void __exit braid_exit(void)
 {
-	genl_unregister_family(&braid_family);
-	braid_rdma_exit();
-	braid_netdevs_exit();
-	braid_transport_exit();
+	undo(ARRAY_SIZE(parts));
 }
 
 module_init(braid_init);

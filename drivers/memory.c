@@ -30,7 +30,7 @@ static struct braid_mr *alloc_mr(size_t count)
 	void **list = count ? kvmalloc_array(count, sizeof(*list), GFP_KERNEL_ACCOUNT) : NULL;
 
 	if (mr && (list || !count)) {
-		braid_pages_init(&mr->pages, list);
+		mr->pages = (struct braid_pages) { .list = list, .shift = PAGE_SHIFT };
 		return mr;
 	}
 	kvfree(list);
@@ -129,6 +129,7 @@ struct ib_mr *braid_rereg_user_mr(struct ib_mr *ib, int flags, u64 start, u64 le
 		grant->access = result ? 0 : access;
 		mr->key.pd = result ? mr->key.pd : pd;
 		write_unlock_bh(&mr->key.lock);
+		braid_key_drain(braid_device_of(ib->device), &mr->key);
 		return result;
 	}
 	write_unlock_bh(&mr->key.lock);
@@ -201,12 +202,10 @@ bool braid_mr_register(struct ib_pd *pd, const struct braid_send_wqe *wqe)
 int braid_dereg_mr(struct ib_mr *ib, struct ib_udata *udata)
 {
 	struct braid_mr *mr = mr_of(ib);
-	struct braid_device *device = braid_device_of(mr->key.pd->device);
 	int err = braid_key_withdraw(&mr->key);
 
 	if (err)
 		return err;
-	braid_pages_revoke(&device->node, &mr->pages);
 	free_mr(mr);
 	return 0;
 }

@@ -30,6 +30,6 @@ bool braid_mr_register(struct ib_pd *pd, const struct braid_send_wqe *wqe);
 /* window.c */
 int braid_alloc_mw(struct ib_mw *ib, struct ib_udata *udata);
 int braid_dealloc_mw(struct ib_mw *ib);
-bool braid_mw_bind(struct ib_pd *pd, u32 qpn, const struct braid_send_wqe *wqe);
+enum braid_status braid_mw_bind(struct ib_pd *pd, u32 qpn, const struct braid_send_wqe *wqe);
 
 #endif

@@ -11,6 +11,11 @@
 static const struct nla_policy rail_policy[__BRAID_A_RAIL_MAX] = {
 	[BRAID_A_RAIL_NAME]	= { NLA_NUL_STRING, .len = BRAID_RAIL_NAME_SIZE - 1 },
 	[BRAID_A_RAIL_GATEWAY]	= ADDRESS_POLICY,
+	[BRAID_A_RAIL_STANDBY]	= { NLA_FLAG },
+	[BRAID_A_RAIL_DSCP]	= NLA_POLICY_MAX(NLA_U8, 63),
+	[BRAID_A_RAIL_SL]	= NLA_POLICY_MAX(NLA_U8, 15),
+	[BRAID_A_RAIL_PKEY]	= { NLA_U16 },
+	[BRAID_A_RAIL_GID]	= ADDRESS_POLICY,
 };
 
 static const struct nla_policy rule_policy[__BRAID_A_RULE_MAX] = {
@@ -80,23 +85,45 @@ static void release_device(const struct genl_split_ops *ops, struct sk_buff *skb
 	rtnl_unlock();
 }
 
+static struct braid_rail_settings read_settings(struct nlattr **tb)
+{
+	struct braid_rail_settings settings = { .standby = nla_get_flag(tb[BRAID_A_RAIL_STANDBY]) };
+
+	if (tb[BRAID_A_RAIL_GATEWAY])
+		settings.gateway = nla_get_in6_addr(tb[BRAID_A_RAIL_GATEWAY]);
+	if (tb[BRAID_A_RAIL_GID])
+		settings.gid = nla_get_in6_addr(tb[BRAID_A_RAIL_GID]);
+	if (tb[BRAID_A_RAIL_PKEY])
+		settings.pkey = nla_get_u16(tb[BRAID_A_RAIL_PKEY]);
+	if (tb[BRAID_A_RAIL_DSCP])
+		settings.dscp = nla_get_u8(tb[BRAID_A_RAIL_DSCP]);
+	if (tb[BRAID_A_RAIL_SL])
+		settings.sl = nla_get_u8(tb[BRAID_A_RAIL_SL]);
+	return settings;
+}
+
 static int change_rail(struct sk_buff *skb, struct genl_info *info)
 {
 	struct nlattr *nest = info->attrs[BRAID_A_RAIL], *tb[__BRAID_A_RAIL_MAX];
 	struct braid_device *device = info->user_ptr[0];
-	struct in6_addr gateway = {};
+	bool adding = info->genlhdr->cmd == BRAID_CMD_RAIL_ADD;
+	struct braid_rail_settings settings;
+	struct net *net = genl_info_net(info);
+	const char *name;
 
 	if (GENL_REQ_ATTR_CHECK(info, BRAID_A_RAIL) ||
 	    nla_parse_nested(tb, __BRAID_A_RAIL_MAX - 1, nest, NULL, info->extack) ||
 	    NL_REQ_ATTR_CHECK(info->extack, nest, tb, BRAID_A_RAIL_NAME))
 		return -EINVAL;
-	if (info->genlhdr->cmd == BRAID_CMD_RAIL_DEL)
-		return braid_rail_del(&device->node, nla_data(tb[BRAID_A_RAIL_NAME]),
-				      info->extack);
-	if (tb[BRAID_A_RAIL_GATEWAY])
-		gateway = nla_get_in6_addr(tb[BRAID_A_RAIL_GATEWAY]);
-	return braid_rail_add(&device->node, genl_info_net(info),
-			      nla_data(tb[BRAID_A_RAIL_NAME]), &gateway, info->extack);
+	name = nla_data(tb[BRAID_A_RAIL_NAME]);
+	settings = read_settings(tb);
+	if (!strcmp(name, BRAID_RAIL_AUTO))
+		return adding ? braid_adoption_start(device, net, &settings, info->extack) :
+				braid_adoption_stop(device, info->extack);
+	if (adding)
+		return PTR_ERR_OR_ZERO(braid_rail_add(&device->node, net, name, &settings,
+						      info->extack));
+	return braid_rail_del(&device->node, name, info->extack);
 }
 
 static int change_rule(struct sk_buff *skb, struct genl_info *info)

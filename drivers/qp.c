@@ -63,7 +63,7 @@ void braid_qp_run(struct braid_qp *qp)
 	else if (!braid_qp_connected(qp))
 		braid_ud_run(qp);
 	else if (qp->endpoint.flow.conn)
-		braid_requester_refill(&qp->endpoint.flow);
+		braid_flow_kick(&qp->endpoint.flow);
 	braid_qp_unlock(qp);
 }
 
@@ -71,6 +71,42 @@ void braid_qp_run(struct braid_qp *qp)
 void braid_qp_kick(struct braid_qp *qp)
 {
 	queue_work(system_bh_wq, &qp->work);
+}
+
+static int woken(struct wait_queue_entry *wait, unsigned int mode, int flags, void *key)
+{
+	braid_qp_kick(container_of(wait, struct braid_qp, wait));
+	/* The QP may be freed once it is off the list. */
+	list_del_init_careful(&wait->entry);
+	return 1;
+}
+
+static wait_queue_head_t *awaited(struct braid_qp *qp)
+{
+	struct braid_node *node = &qp->device->node;
+
+	return braid_qp_connected(qp) ? &node->transfer_ended : &node->room;
+}
+
+/*
+ * Has a connected QP kicked when a transfer ends, and any other when a crowded peer
+ * has room. The caller must then look once more.
+ */
+void braid_qp_await(struct braid_qp *qp)
+{
+	wait_queue_head_t *queue = awaited(qp);
+	unsigned long flags;
+
+	spin_lock_irqsave(&queue->lock, flags);
+	if (list_empty(&qp->wait.entry))
+		__add_wait_queue_entry_tail(queue, &qp->wait);
+	spin_unlock_irqrestore(&queue->lock, flags);
+	smp_mb(); /* Pairs with wq_has_sleeper(). */
+}
+
+void braid_qp_await_nothing(struct braid_qp *qp)
+{
+	finish_wait(awaited(qp), &qp->wait);
 }
 
 void braid_qp_raise(struct braid_qp *qp, enum ib_event_type event)
@@ -203,7 +239,8 @@ int braid_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *init,
 	mutex_init(&qp->modify_mutex);
 	INIT_WORK(&qp->work, deferred);
 	braid_endpoint_init(&qp->device->node, &qp->endpoint);
-	braid_ud_init(qp);
+	init_waitqueue_func_entry(&qp->wait, woken);
+	INIT_LIST_HEAD(&qp->wait.entry);
 
 	if (init->srq) {
 		qp->srq = braid_srq_of(init->srq);

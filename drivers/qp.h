@@ -35,7 +35,7 @@ struct braid_request {
  * @target: where the peer's current request goes, which may be @remote
  * @responses: for @endpoint's flow
  * @events: for @work to raise, a bit for each &enum ib_event_type
- * @room: a UD QP waits here for a crowded peer
+ * @wait: see braid_qp_await()
  */
 struct braid_qp {
 	struct braid_device *device;
@@ -63,7 +63,7 @@ struct braid_qp {
 	struct braid_endpoint endpoint;
 	struct braid_outgoing *responses;
 	spinlock_t lock; /* see the top of this file */
-	struct wait_queue_entry room;
+	struct wait_queue_entry wait;
 
 	struct ib_qp_attr attr;
 	struct mutex modify_mutex; /* outside the node's */
@@ -108,6 +108,8 @@ void braid_qp_unlock(struct braid_qp *qp);
 void braid_qp_assert_locked(struct braid_qp *qp);
 void braid_qp_run(struct braid_qp *qp);
 void braid_qp_kick(struct braid_qp *qp);
+void braid_qp_await(struct braid_qp *qp);
+void braid_qp_await_nothing(struct braid_qp *qp);
 void braid_qp_raise(struct braid_qp *qp, enum ib_event_type event);
 void braid_qp_report(struct braid_qp *qp, struct ib_cq *cq, const struct ib_wc *wc,
 		     bool solicited);
@@ -154,7 +156,6 @@ bool braid_group_visit(struct braid_device *device, const struct in6_addr *group
 		       bool (*visit)(u32 qpn, void *context), void *context);
 
 /* ud.c */
-void braid_ud_init(struct braid_qp *qp);
 void braid_ud_run(struct braid_qp *qp);
 
 #endif

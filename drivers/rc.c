@@ -66,22 +66,38 @@ bool braid_verbs_gather(struct braid_flow *flow, struct braid_outgoing *out,
 	return braid_scatter_gather(&scatter, offset, braid_skb(buf), at, length);
 }
 
-static bool invalidate(struct braid_qp *qp, const struct braid_message *message,
-		       bool only_check)
+static enum braid_status invalidate(struct braid_qp *qp, const struct braid_message *message,
+				    bool only_prepare)
 {
 	return braid_key_invalidate(qp->pd, qp->ib->qp_num, be32_to_cpu(message->immediate),
-				    only_check);
+				    only_prepare);
+}
+
+/* After BRAID_BUSY the QP is kicked again. */
+static enum braid_status prepare_invalidation(struct braid_qp *qp,
+					      const struct braid_message *message)
+{
+	enum braid_status status = invalidate(qp, message, true);
+
+	if (status == BRAID_BUSY) {
+		braid_qp_await(qp);
+		status = invalidate(qp, message, true);
+	}
+	return status == BRAID_BAD_KEY_CHANGE ? BRAID_ACCESS_ERROR : status;
 }
 
 static enum braid_status begin_send(struct braid_qp *qp,
 				    const struct braid_message *message)
 {
+	enum braid_status refusal = BRAID_OK;
 	enum ib_wc_status status;
 
 	if (!braid_receive_take(qp))
 		return BRAID_NOT_READY;
-	if (message->flags & BRAID_MESSAGE_INVALIDATE && !invalidate(qp, message, true))
-		return BRAID_ACCESS_ERROR;
+	if (message->flags & BRAID_MESSAGE_INVALIDATE)
+		refusal = prepare_invalidation(qp, message);
+	if (refusal)
+		return refusal;
 	status = braid_receive_aim(qp, message->length);
 	if (!status)
 		return BRAID_OK;
@@ -137,7 +153,8 @@ static enum braid_status begin(struct braid_qp *qp, const struct braid_message *
 /* UC drops what it cannot take, and stops only for a fault of its own program's. */
 static enum braid_status forgive(struct braid_qp *qp, enum braid_status status)
 {
-	qp->discarding = status && qp->type == IB_QPT_UC && status != BRAID_OPERATION_ERROR;
+	qp->discarding = status && qp->type == IB_QPT_UC && status != BRAID_OPERATION_ERROR &&
+			 status != BRAID_BUSY;
 	if (!qp->discarding)
 		return status;
 	if (qp->receiving && qp->receive_status == IB_WC_LOC_LEN_ERR)
@@ -209,7 +226,7 @@ void braid_verbs_end(struct braid_flow *flow, const struct braid_message *messag
 	if (message->flags & BRAID_MESSAGE_IMMEDIATE) {
 		wc.wc_flags = IB_WC_WITH_IMM;
 		wc.ex.imm_data = message->immediate;
-	} else if (message->flags & BRAID_MESSAGE_INVALIDATE && invalidate(qp, message, false)) {
+	} else if (message->flags & BRAID_MESSAGE_INVALIDATE && !invalidate(qp, message, false)) {
 		wc.wc_flags = IB_WC_WITH_INVALIDATE;
 		wc.ex.invalidate_rkey = be32_to_cpu(message->immediate);
 	}
@@ -230,7 +247,7 @@ void braid_verbs_stopped(struct braid_flow *flow, enum braid_status fault)
 }
 
 struct braid_transfer *braid_verbs_lend(struct braid_flow *flow, struct braid_path *path,
-					struct braid_outgoing *out, struct braid_data *data)
+					struct braid_outgoing *out, u32 offset, u32 *length)
 {
 	struct braid_qp *qp = qp_of(flow);
 	struct braid_rail_transfer *loan;
@@ -239,20 +256,19 @@ struct braid_transfer *braid_verbs_lend(struct braid_flow *flow, struct braid_pa
 
 	if (!is_response(out) && braid_request_of(out)->wqe.flags & BRAID_SEND_INLINE)
 		return NULL;
-	loan = braid_transfer_alloc(1, flow->reserved);
+	loan = braid_transfer_alloc(path, 1, flow->reserved);
 	if (!loan)
 		return NULL;
 	scatter = is_response(out) ?
 		  remote_scatter(qp, &out->message, IB_ACCESS_REMOTE_READ, &sge) :
 		  braid_request_scatter(qp, braid_request_of(out));
-	if (!braid_scatter_hold(&scatter, data->offset, data->length, loan, 1)) {
+	if (!braid_scatter_hold(&scatter, offset, *length, loan, 1)) {
 		braid_transfer_free(loan);
 		return NULL;
 	}
-	if (!braid_transfer_start(loan, path, true))
+	if (!braid_transfer_start(loan, true))
 		return NULL;
-	data->length = loan->extents[0].length;
-	data->handle = loan->handle;
+	*length = loan->extents[0].length;
 	return &loan->core;
 }
 
@@ -264,15 +280,15 @@ enum braid_status braid_verbs_fetch(struct braid_flow *flow, struct braid_path *
 	struct braid_scatter scatter = destination(qp_of(flow), request);
 	struct braid_rail_transfer *fetch;
 
-	fetch = braid_transfer_alloc(scatter.count, flow->reserved);
+	fetch = braid_transfer_alloc(path, scatter.count, flow->reserved);
 	if (!fetch)
 		return BRAID_OK;
 	if (!braid_scatter_hold(&scatter, data->offset, data->length, fetch, scatter.count)) {
 		braid_transfer_free(fetch);
 		return BRAID_OK;
 	}
-	fetch->handle = data->handle;
-	if (braid_transfer_start(fetch, path, false))
+	fetch->core.handle = data->handle;
+	if (braid_transfer_start(fetch, false))
 		*transfer = &fetch->core;
 	return BRAID_OK;
 }

@@ -49,6 +49,16 @@ static bool record(struct report *report, enum braid_attr type, put_fn *put,
 	return true;
 }
 
+static int put_flag(struct sk_buff *skb, int type, bool set)
+{
+	return set ? nla_put_flag(skb, type) : 0;
+}
+
+static int put_text(struct sk_buff *skb, int type, const char *text)
+{
+	return *text ? nla_put_string(skb, type, text) : 0;
+}
+
 static int put_addresses(struct sk_buff *skb, int type, const struct braid_peer *peer)
 {
 	unsigned int i;
@@ -65,16 +75,42 @@ static int put_rail_address(struct sk_buff *skb, int type, const struct braid_ra
 	char text[BRAID_ADDRESS_TEXT];
 
 	rail->port->ops->format(address, &rail->state.address, text);
-	return *text ? nla_put_string(skb, type, text) : 0;
+	return put_text(skb, type, text);
 }
 
 static int put_node(struct sk_buff *skb, const void *object)
 {
+	const struct braid_device *device = container_of(object, struct braid_device, node);
 	const struct braid_node *node = object;
 
 	return nla_put(skb, BRAID_A_DEVICE_ID, BRAID_ID_SIZE, node->netdev->dev_addr) ||
 	       put_addresses(skb, BRAID_A_DEVICE_ADDRESS, node->self) ||
-	       (netif_running(node->netdev) && nla_put_flag(skb, BRAID_A_DEVICE_UP));
+	       put_flag(skb, BRAID_A_DEVICE_UP, netif_running(node->netdev)) ||
+	       put_flag(skb, BRAID_A_DEVICE_AUTO, device->adoption.wanted);
+}
+
+static int put_address(struct sk_buff *skb, int type, const struct in6_addr *address)
+{
+	return ipv6_addr_any(address) ? 0 : nla_put_in6_addr(skb, type, address);
+}
+
+static int put_settings(struct sk_buff *skb, const struct braid_rail_settings *settings)
+{
+	return put_address(skb, BRAID_A_RAIL_GATEWAY, &settings->gateway) ||
+	       put_address(skb, BRAID_A_RAIL_GID, &settings->gid) ||
+	       put_flag(skb, BRAID_A_RAIL_STANDBY, settings->standby) ||
+	       (settings->dscp && nla_put_u8(skb, BRAID_A_RAIL_DSCP, settings->dscp)) ||
+	       (settings->sl && nla_put_u8(skb, BRAID_A_RAIL_SL, settings->sl)) ||
+	       (settings->pkey && nla_put_u16(skb, BRAID_A_RAIL_PKEY, settings->pkey));
+}
+
+static int put_function(struct sk_buff *skb, const struct braid_function *function)
+{
+	return put_text(skb, BRAID_A_RAIL_FUNCTION, function->name) ||
+	       put_text(skb, BRAID_A_RAIL_PARENT, function->parent) ||
+	       put_flag(skb, BRAID_A_RAIL_VIRTUAL, function->virtual) ||
+	       (*function->name && function->numa_node != NUMA_NO_NODE &&
+		nla_put_uint(skb, BRAID_A_RAIL_NUMA_NODE, function->numa_node));
 }
 
 static int put_rail(struct sk_buff *skb, const void *object)
@@ -82,9 +118,11 @@ static int put_rail(struct sk_buff *skb, const void *object)
 	const struct braid_rail *rail = object;
 
 	return nla_put_string(skb, BRAID_A_RAIL_NAME, rail->name) ||
-	       (!ipv6_addr_any(&rail->gateway) &&
-		nla_put_in6_addr(skb, BRAID_A_RAIL_GATEWAY, &rail->gateway)) ||
+	       put_settings(skb, &rail->settings) ||
+	       put_flag(skb, BRAID_A_RAIL_AUTO, rail->automatic) ||
 	       nla_put_string(skb, BRAID_A_RAIL_KIND, rail->port->ops->name) ||
+	       put_text(skb, BRAID_A_RAIL_DEVICE, rail->state.device) ||
+	       put_function(skb, &rail->state.function) ||
 	       put_rail_address(skb, BRAID_A_RAIL_ADDRESS, rail, &rail->state.address) ||
 	       nla_put_uint(skb, BRAID_A_RAIL_MTU, rail->state.mtu) ||
 	       nla_put_uint(skb, BRAID_A_RAIL_REASON, rail->state.reason);
@@ -137,6 +175,7 @@ static int put_path(struct sk_buff *skb, const void *object)
 	return nla_put_string(skb, BRAID_A_PATH_RAIL, path->rail->name) ||
 	       put_rail_address(skb, BRAID_A_PATH_REMOTE, path->rail, &path->remote) ||
 	       nla_put_uint(skb, BRAID_A_PATH_STATE, states[core->health]) ||
+	       put_flag(skb, BRAID_A_PATH_CARRIES, braid_path_carries(core)) ||
 	       nla_put_uint(skb, BRAID_A_PATH_REASON, braid_peer_path_reason(path)) ||
 	       nla_put_uint(skb, BRAID_A_PATH_PACKET_SIZE, core->mtu) ||
 	       nla_put_uint(skb, BRAID_A_PATH_PACKET_LIMIT, core->limit) ||

@@ -186,13 +186,24 @@ static bool local_must_wait(struct braid_qp *qp, struct braid_request *request)
 		 key_in_use(qp, be32_to_cpu(request->wqe.imm_data))));
 }
 
-static bool do_local(struct braid_qp *qp, const struct braid_send_wqe *wqe)
+static enum braid_status try_local(struct braid_qp *qp, const struct braid_send_wqe *wqe)
 {
 	if (wqe->opcode == IB_WR_REG_MR)
-		return braid_mr_register(qp->pd, wqe);
+		return braid_mr_register(qp->pd, wqe) ? BRAID_OK : BRAID_BAD_KEY_CHANGE;
 	if (wqe->opcode == IB_WR_BIND_MW)
 		return braid_mw_bind(qp->pd, qp->ib->qp_num, wqe);
 	return braid_key_invalidate(qp->pd, qp->ib->qp_num, be32_to_cpu(wqe->imm_data), false);
+}
+
+/* After BRAID_BUSY the QP is kicked again. */
+static enum braid_status do_local(struct braid_qp *qp, const struct braid_send_wqe *wqe)
+{
+	enum braid_status status = try_local(qp, wqe);
+
+	if (status != BRAID_BUSY)
+		return status;
+	braid_qp_await(qp);
+	return try_local(qp, wqe);
 }
 
 /**
@@ -225,8 +236,10 @@ struct braid_request *braid_request_take(struct braid_qp *qp, bool rest)
 		if (request->out.message.opcode == LOCAL && qp->state == IB_QPS_RTS) {
 			if (local_must_wait(qp, request))
 				return NULL;
-			request->done = do_local(qp, &request->wqe);
-			request->out.status = request->done ? BRAID_OK : BRAID_BAD_KEY_CHANGE;
+			request->out.status = do_local(qp, &request->wqe);
+			if (request->out.status == BRAID_BUSY)
+				return NULL;
+			request->done = !request->out.status;
 		}
 		qp->doomed |= request->out.status;
 		qp->taken++;

@@ -55,6 +55,7 @@ static bool step(struct walk *walk, struct braid_extent *extent)
 	/* For sparse, which cannot follow a lock that only success holds. */
 	__release(&walk->key->lock);
 	extent->pages = grant->pages;
+	extent->lease = &walk->key->lease;
 	extent->offset = grant->offset + sge->addr - grant->iova + walk->offset;
 	extent->length = min(sge->length - walk->offset, walk->left);
 	walk->offset += extent->length;
@@ -222,8 +223,7 @@ enum braid_status braid_scatter_atomic(const struct braid_scatter *scatter,
 
 /*
  * Gives @transfer the extents of a stretch, or as many as it has room for.
- * Returns false if the bytes must travel by value: a key that a work request can
- * invalidate has no way to wait for a transfer.
+ * Returns false if the bytes must travel by value.
  */
 bool braid_scatter_hold(const struct braid_scatter *scatter, u32 offset, u32 length,
 			struct braid_rail_transfer *transfer, u32 max_extents)
@@ -236,9 +236,9 @@ bool braid_scatter_hold(const struct braid_scatter *scatter, u32 offset, u32 len
 		extent = &transfer->extents[transfer->nr_extents];
 		if (!step(&walk, extent))
 			return false;
-		lasting = walk.key->kind == BRAID_KEY_REGION;
+		lasting = !extent->lease->recalled;
 		if (lasting) {
-			braid_pages_get(extent->pages);
+			atomic_inc(&extent->lease->transfers);
 			transfer->nr_extents++;
 		}
 		end_step(&walk);

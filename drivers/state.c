@@ -168,7 +168,7 @@ void braid_qp_reset(struct braid_qp *qp)
 	braid_queue_want_doorbell(&qp->rq, false);
 	braid_qp_unlock(qp);
 
-	finish_wait(&node->room, &qp->room);
+	braid_qp_await_nothing(qp);
 	kfree(qp->responses);
 	qp->responses = NULL;
 }

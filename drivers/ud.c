@@ -34,21 +34,6 @@ struct braid_ud_header {
 	struct in6_addr dgid;
 };
 
-static int room_came(struct wait_queue_entry *wait, unsigned int mode, int flags,
-		     void *key)
-{
-	braid_qp_kick(container_of(wait, struct braid_qp, room));
-	/* The QP may be freed once it is off the list. */
-	list_del_init_careful(&wait->entry);
-	return 1;
-}
-
-void braid_ud_init(struct braid_qp *qp)
-{
-	init_waitqueue_func_entry(&qp->room, room_came);
-	INIT_LIST_HEAD(&qp->room.entry);
-}
-
 /* If this is true, the QP is kicked again. */
 static bool must_wait(struct braid_qp *qp, const struct in6_addr *to, bool served)
 {
@@ -61,9 +46,7 @@ static bool must_wait(struct braid_qp *qp, const struct in6_addr *to, bool serve
 		braid_qp_kick(qp);
 		return true;
 	}
-	scoped_guard(spinlock_irqsave, &node->room.lock)
-		if (list_empty(&qp->room.entry))
-			__add_wait_queue_entry_tail(&node->room, &qp->room);
+	braid_qp_await(qp);
 	return braid_mail_must_wait(node, to);
 }
 

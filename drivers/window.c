@@ -58,10 +58,12 @@ static bool take_region(struct ib_pd *pd, const struct braid_send_wqe *wqe,
 }
 
 /* Does IB_WR_BIND_MW. A length of 0 unbinds a type 1 window. */
-bool braid_mw_bind(struct ib_pd *pd, u32 qpn, const struct braid_send_wqe *wqe)
+enum braid_status braid_mw_bind(struct ib_pd *pd, u32 qpn, const struct braid_send_wqe *wqe)
 {
-	struct braid_key *key = braid_key_find(braid_device_of(pd->device), wqe->bind.rkey);
-	bool zero_based = wqe->bind.access & IB_ZERO_BASED, allowed;
+	struct braid_device *device = braid_device_of(pd->device);
+	struct braid_key *key = braid_key_find(device, wqe->bind.rkey);
+	bool zero_based = wqe->bind.access & IB_ZERO_BASED;
+	enum braid_status status = BRAID_OK;
 	struct braid_grant grant = {
 		.value = wqe->bind.rkey,
 		.access = wqe->bind.access & BRAID_ACCESS_REMOTE,
@@ -72,16 +74,19 @@ bool braid_mw_bind(struct ib_pd *pd, u32 qpn, const struct braid_send_wqe *wqe)
 	if (key && key->kind == BRAID_KEY_WINDOW_2 && grant.length)
 		grant.qpn = qpn;
 	else if (!key || key->kind != BRAID_KEY_WINDOW_1 || zero_based)
-		return false;
+		return BRAID_BAD_KEY_CHANGE;
 	if (grant.length && !take_region(pd, wqe, &grant))
-		return false;
+		return BRAID_BAD_KEY_CHANGE;
 
 	write_lock(&key->lock);
-	allowed = key->pd == pd && !key->grant.qpn;
-	if (allowed)
+	if (key->pd != pd || key->grant.qpn)
+		status = BRAID_BAD_KEY_CHANGE;
+	else if (!braid_lease_recall(&device->node, &key->lease))
+		status = BRAID_BUSY;
+	if (!status)
 		braid_key_regrant(key, &grant);
 	else if (grant.region)
 		atomic_dec(&grant.region->windows);
 	write_unlock(&key->lock);
-	return allowed;
+	return status;
 }

@@ -16,6 +16,7 @@
 
 #define BRAID_UDP_PORT		297
 #define BRAID_RAIL_NAME_SIZE	72
+#define BRAID_RAIL_AUTO		"auto"
 
 /**
  * enum braid_cmd - requests; all but the first need CAP_NET_ADMIN
@@ -25,8 +26,9 @@
  *	this order: DEVICE, each RAIL, each RULE, each CONFLICT, and each PEER
  *	followed by its PATHs.
  * @BRAID_CMD_RAIL_ADD: BRAID_A_NAME, and BRAID_A_RAIL with NAME and perhaps
- *	GATEWAY. The rail is sought in the caller's network namespace, then in
- *	the device's.
+ *	GATEWAY, STANDBY, DSCP, SL, PKEY and GID. The rail is sought in the
+ *	caller's network namespace, then in the device's. BRAID_RAIL_AUTO stands
+ *	for every virtual function, present and future.
  * @BRAID_CMD_RAIL_DEL: BRAID_A_NAME, and BRAID_A_RAIL with NAME
  * @BRAID_CMD_RULE_ADD: BRAID_A_NAME, and BRAID_A_RULE with every attribute
  * @BRAID_CMD_RULE_DEL: BRAID_A_NAME, and BRAID_A_RULE with PREFIX, PREFIX_LEN
@@ -62,6 +64,7 @@ enum braid_device_attr {
 	BRAID_A_DEVICE_ID,		/* 6 bytes: the netdev's MAC address */
 	BRAID_A_DEVICE_ADDRESS,		/* IP address, repeated */
 	BRAID_A_DEVICE_UP,		/* flag */
+	BRAID_A_DEVICE_AUTO,		/* flag: it adopts virtual functions */
 	__BRAID_A_DEVICE_MAX
 };
 
@@ -73,6 +76,17 @@ enum braid_rail_attr {
 	BRAID_A_RAIL_ADDRESS,		/* string; absent if it has none */
 	BRAID_A_RAIL_MTU,		/* uint */
 	BRAID_A_RAIL_REASON,		/* uint: enum braid_reason */
+	BRAID_A_RAIL_STANDBY,		/* flag: it carries data only if no other can */
+	BRAID_A_RAIL_DSCP,		/* u8 */
+	BRAID_A_RAIL_SL,		/* u8 */
+	BRAID_A_RAIL_PKEY,		/* u16 */
+	BRAID_A_RAIL_GID,		/* IP address */
+	BRAID_A_RAIL_AUTO,		/* flag: it was adopted */
+	BRAID_A_RAIL_DEVICE,		/* string: what serves it at present */
+	BRAID_A_RAIL_FUNCTION,		/* string: that one's PCI function */
+	BRAID_A_RAIL_PARENT,		/* string: a VF's physical function */
+	BRAID_A_RAIL_VIRTUAL,		/* flag: the function is a VF */
+	BRAID_A_RAIL_NUMA_NODE,		/* uint */
 	__BRAID_A_RAIL_MAX
 };
 
@@ -119,6 +133,7 @@ enum braid_path_attr {
 	BRAID_A_PATH_RX_BYTES,		/* uint */
 	BRAID_A_PATH_TX_PACKETS,	/* uint: sent, probes apart */
 	BRAID_A_PATH_LOST_PACKETS,	/* uint: of those */
+	BRAID_A_PATH_CARRIES,		/* flag: it is up, and no nearer kind is */
 	__BRAID_A_PATH_MAX
 };
 
@@ -150,6 +165,8 @@ enum braid_path_state {
  *	packets on this rail. Loose mode (2) would pass them.
  * @BRAID_REASON_RP_FILTER_LOOSE: The same, but loose mode would not: no route
  *	at all leads back.
+ * @BRAID_REASON_NO_PARTITION: The RDMA port does not have the rail's P_Key.
+ * @BRAID_REASON_DEVICE_ERROR: The rail's device has failed, or lacks resources.
  */
 enum braid_reason {
 	BRAID_REASON_NONE,
@@ -164,6 +181,8 @@ enum braid_reason {
 	BRAID_REASON_SMALL_ONLY,
 	BRAID_REASON_RP_FILTER,
 	BRAID_REASON_RP_FILTER_LOOSE,
+	BRAID_REASON_NO_PARTITION,
+	BRAID_REASON_DEVICE_ERROR,
 };
 
 #endif

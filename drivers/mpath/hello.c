@@ -96,7 +96,8 @@ static struct sk_buff *compose(struct braid_node *node, u8 type,
 	for (i = 0; i < description->nr_rails; i++) {
 		rail = skb_put_zero(skb, sizeof(*rail));
 		rail->id = description->rails[i].id;
-		rail->flags = description->rails[i].down ? BRAID_RAIL_IS_DOWN : 0;
+		rail->flags = (description->rails[i].down ? BRAID_RAIL_IS_DOWN : 0) |
+			      (description->rails[i].standby ? BRAID_RAIL_IS_STANDBY : 0);
 		memcpy(rail->address, &description->rails[i].address,
 		       sizeof(rail->address));
 	}
@@ -118,11 +119,8 @@ static void address_to(struct sk_buff *skb, const u8 *id, __be64 theirs,
 static void send(struct braid_rail *rail, const struct braid_rail_address *to,
 		 struct sk_buff *skb)
 {
-	if (!skb)
-		return;
-	local_bh_disable();
-	rail->port->ops->greet(rail->port, to, &rail->gateway, skb);
-	local_bh_enable();
+	if (skb)
+		rail->port->ops->greet(rail->port, to, &rail->settings, skb);
 }
 
 void braid_hello_seek(struct braid_rail *rail, const struct braid_rail_address *to,
@@ -219,6 +217,7 @@ static void read_description(const struct braid_wire_greeting *greeting,
 	for (i = 0; i < greeting->nr_rails; i++) {
 		description->rails[i].id = rails[i].id;
 		description->rails[i].down = rails[i].flags & BRAID_RAIL_IS_DOWN;
+		description->rails[i].standby = rails[i].flags & BRAID_RAIL_IS_STANDBY;
 		memcpy(&description->rails[i].address, rails[i].address,
 		       sizeof(rails[i].address));
 	}

@@ -45,7 +45,7 @@ static void send(struct braid_route *route, struct sk_buff *skb, u32 segment,
 
 static struct braid_route *route_open(struct braid_port *port,
 				      const struct braid_rail_address *to,
-				      const struct in6_addr *gateway)
+				      const struct braid_rail_settings *settings)
 {
 	return &loop_of(port)->route;
 }

@@ -123,6 +123,7 @@ void braid_node_refresh(struct braid_node *node)
 		rail->port->ops->query(rail->port, &rail->state);
 		now->rails[now->nr_rails].id = rail->id;
 		now->rails[now->nr_rails].address = rail->state.address;
+		now->rails[now->nr_rails].standby = rail->settings.standby;
 		now->rails[now->nr_rails++].down = rail->state.reason;
 		if (!rail->state.reason)
 			speed += rail->state.speed ?: UNKNOWN_SPEED;

@@ -11,7 +11,9 @@
  * peer->lock		a peer's connection, with all of its paths and flows,
  *			and so each RC QP; never two at once
  * a UD QP's lock
- * leaves		a CQ, node->search_lock, node->transfer_lock, queues
+ * a key's lock
+ * node->transfer_lock	outside the rail drivers' own locks
+ * leaves		a CQ, node->search_lock, queues
  *
  * Packets find their peer, and datagrams their address, under RCU. Work that
  * may not run where it arises goes to bottom-half workers, which need no memory
@@ -51,14 +53,15 @@ struct braid_counters {
 	unsigned long counts[BRAID_COUNTS];
 };
 
-/* A device's use of a port. */
+/* A device's use of a port. One that is @automatic goes when its VF does. */
 struct braid_rail {
 	struct braid_node *node;
 	struct braid_port *port;
 	struct list_head link;
 	struct list_head port_link;
 	struct braid_port_state state;
-	struct in6_addr gateway;
+	struct braid_rail_settings settings;
+	bool automatic;
 	u8 id;
 	char name[BRAID_RAIL_NAME_SIZE];
 };
@@ -92,6 +95,7 @@ struct braid_peer_path {
 	struct braid_rail *rail;
 	struct braid_route *route;
 	struct braid_rail_address remote;
+	u32 generation;			/* of the port, when @route was opened */
 	enum braid_reason blocked;	/* by the state of either rail */
 	enum braid_reason reason;
 };
@@ -105,6 +109,7 @@ struct braid_description {
 		struct braid_rail_address address;
 		u8 id;
 		bool down;
+		bool standby;
 	} rails[BRAID_MAX_RAILS];
 	struct in6_addr addresses[BRAID_MAX_ADDRESSES];
 };
@@ -132,7 +137,8 @@ enum braid_peer_flags {
  * @token: what its packets to us must carry
  * @inbox: datagrams on their way to the engine
  * @queued: the memory that its unsent datagrams of each kind take
- * @finished: transfers on their way to the engine
+ * @prepared: loans that are ready, on their way to the engine
+ * @finished: transfers that have ended, likewise
  * @known_version: of @description, for those that do not hold the mutex
  * @greeted_at: when it last sent its description
  * @asked_at: when we last asked for that, in jiffies
@@ -150,6 +156,7 @@ struct braid_peer {
 	unsigned long flags;
 	struct sk_buff_head inbox;
 	atomic_t queued[BRAID_MAIL_KINDS];
+	struct llist_head prepared;
 	struct llist_head finished;
 	struct work_struct work;
 	struct hrtimer timer;
@@ -298,8 +305,9 @@ void braid_node_announce(struct braid_node *node);
 void braid_node_refresh(struct braid_node *node);
 
 /* rail.c */
-int braid_rail_add(struct braid_node *node, struct net *net, const char *name,
-		   const struct in6_addr *gateway, struct netlink_ext_ack *extack);
+struct braid_rail *braid_rail_add(struct braid_node *node, struct net *net, const char *name,
+				  const struct braid_rail_settings *settings,
+				  struct netlink_ext_ack *extack);
 int braid_rail_del(struct braid_node *node, const char *name,
 		   struct netlink_ext_ack *extack);
 void braid_rail_remove(struct braid_rail *rail);
@@ -395,19 +403,19 @@ bool braid_mail_post(struct braid_peer *peer, struct sk_buff *skb);
 void braid_mail_collect(struct braid_peer *peer);
 
 /* transfer.c */
-struct braid_rail_transfer *braid_transfer_alloc(u32 max_extents, bool reserve);
-bool braid_transfer_start(struct braid_rail_transfer *transfer,
-			  struct braid_path *path, bool lend);
+struct braid_rail_transfer *braid_transfer_alloc(struct braid_path *path, u32 max_extents,
+						 bool reserve);
+bool braid_transfer_start(struct braid_rail_transfer *transfer, bool lend);
 void braid_transfer_free(struct braid_rail_transfer *transfer);
 void braid_transfers_collect(struct braid_peer *peer);
-void braid_transfers_revoke_pages(struct braid_node *node,
-				  struct braid_pages *pages);
+bool braid_lease_recall(struct braid_node *node, struct braid_lease *lease);
 void braid_transfers_revoke_route(struct braid_node *node, struct braid_route *route);
 
 /* loop.c */
 int braid_loop_open(struct braid_node *node);
 
-/* udp.c */
+/* udp.c, udp_route.c */
+bool braid_ip_on_link(struct net_device *dev, const struct in6_addr *ip);
 int braid_udp_init(void);
 void braid_udp_exit(void);
 

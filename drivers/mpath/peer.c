@@ -139,6 +139,8 @@ static void review_path(struct braid_peer_path *path)
 	    path->core.conn->now - path->core.heard_at > HEARD_TIME)
 		ops->route_heard(path->route, NULL);
 	path->reason = state.reason;
+	path->core.lending.min_loan = state.min_loan;
+	path->core.lending.max_loan = state.max_loan;
 	braid_path_set_limit(&path->core, state.limit, state.burst_limit);
 }
 
@@ -158,6 +160,8 @@ static void take_state(struct braid_peer_path *path,
 {
 	path->blocked = path->rail->state.reason ?:
 			remote->down ? BRAID_REASON_REMOTE_DOWN : BRAID_REASON_NONE;
+	path->core.tier = path->rail->settings.standby || remote->standby ?
+			  BRAID_TIER_STANDBY : path->route->port->ops->tier;
 	review_path(path);
 	if (path->core.health != BRAID_UP)
 		braid_path_retry(&path->core);
@@ -172,8 +176,9 @@ int braid_peer_add_path(struct braid_peer *peer, struct braid_rail *rail,
 		return -ENOMEM;
 	path->rail = rail;
 	path->remote = remote->address;
+	path->generation = rail->state.generation;
 	path->route = rail->port->ops->route_open(rail->port, &remote->address,
-						  &rail->gateway);
+						  &rail->settings);
 	if (!path->route) {
 		kfree(path);
 		return -ENOMEM;
@@ -182,7 +187,6 @@ int braid_peer_add_path(struct braid_peer *peer, struct braid_rail *rail,
 
 	braid_peer_lock(peer);
 	braid_path_add(&peer->conn, &path->core, rail->id, remote->id);
-	path->core.lends = rail->port->ops->lend;
 	take_state(path, remote);
 	braid_peer_run_unlock(peer);
 	return 0;
@@ -204,6 +208,7 @@ static bool update_path(struct braid_peer *peer, struct braid_peer_path *path)
 	const struct braid_described_rail *remote = described(peer, path->core.remote_rail);
 
 	if (braid_node_rail(peer->node, path->core.local_rail) != path->rail || !remote ||
+	    path->generation != path->rail->state.generation ||
 	    memcmp(&remote->address, &path->remote, sizeof(path->remote)))
 		return false;
 	braid_peer_lock(peer);

@@ -31,7 +31,6 @@ void braid_port_init(struct braid_port *port, const struct braid_rail_ops *ops)
 {
 	port->ops = ops;
 	INIT_LIST_HEAD(&port->rails);
-	INIT_LIST_HEAD(&port->mappings);
 }
 EXPORT_SYMBOL_GPL(braid_port_init);
 
@@ -47,6 +46,7 @@ void braid_port_changed(struct braid_port *port)
 EXPORT_SYMBOL_GPL(braid_port_changed);
 
 static struct braid_port *open_port(struct net *net, const char *name,
+				    const struct braid_rail_settings *settings,
 				    struct netlink_ext_ack *extack)
 {
 	struct braid_rail_ops *ops;
@@ -55,7 +55,7 @@ static struct braid_port *open_port(struct net *net, const char *name,
 	list_for_each_entry(ops, &drivers, link) {
 		if (!try_module_get(ops->owner))
 			continue;
-		port = ops->open(net, name, extack);
+		port = ops->open(net, name, settings, extack);
 		if (!IS_ERR(port))
 			return port;
 		module_put(ops->owner);
@@ -69,10 +69,8 @@ static void put_port(struct braid_port *port)
 {
 	const struct braid_rail_ops *ops = port->ops;
 
-	if (list_empty(&port->rails)) {
-		braid_mappings_revoke(port);
+	if (list_empty(&port->rails))
 		ops->close(port);
-	}
 	module_put(ops->owner);
 }
 
@@ -107,8 +105,9 @@ static int insert(struct braid_node *node, struct braid_rail *rail,
 }
 
 /* @name is sought in @net, and then in the device's own namespace. */
-int braid_rail_add(struct braid_node *node, struct net *net, const char *name,
-		   const struct in6_addr *gateway, struct netlink_ext_ack *extack)
+struct braid_rail *braid_rail_add(struct braid_node *node, struct net *net, const char *name,
+				  const struct braid_rail_settings *settings,
+				  struct netlink_ext_ack *extack)
 {
 	struct braid_port *port;
 	struct braid_rail *rail;
@@ -116,29 +115,30 @@ int braid_rail_add(struct braid_node *node, struct net *net, const char *name,
 
 	ASSERT_RTNL();
 
-	port = open_port(net, name, extack);
+	port = open_port(net, name, settings, extack);
 	if (PTR_ERR(port) == -ENODEV)
-		port = open_port(dev_net(node->netdev), name, extack);
+		port = open_port(dev_net(node->netdev), name, settings, extack);
 	if (PTR_ERR(port) == -ENODEV)
-		NL_SET_ERR_MSG_FMT(extack, "there is no interface named %.40s", name);
+		NL_SET_ERR_MSG_FMT(extack, "there is no interface or RDMA port named %.36s", name);
 	if (IS_ERR(port))
-		return PTR_ERR(port);
+		return ERR_CAST(port);
 
 	rail = kzalloc(sizeof(*rail), GFP_KERNEL);
 	if (!rail) {
 		put_port(port);
-		return -ENOMEM;
+		return ERR_PTR(-ENOMEM);
 	}
 	rail->node = node;
 	rail->port = port;
-	rail->gateway = *gateway;
+	rail->settings = *settings;
 	strscpy(rail->name, name);
 	err = insert(node, rail, extack);
 	if (err) {
 		kfree(rail);
 		put_port(port);
+		return ERR_PTR(err);
 	}
-	return err;
+	return rail;
 }
 
 void braid_rail_remove(struct braid_rail *rail)
@@ -176,6 +176,10 @@ int braid_rail_del(struct braid_node *node, const char *name,
 	if (list_entry_is_head(rail, &node->rail_list, link)) {
 		NL_SET_ERR_MSG_FMT(extack, "%.40s is not a rail of this device", name);
 		return -ENOENT;
+	}
+	if (rail->automatic) {
+		NL_SET_ERR_MSG_FMT(extack, "%.30s was adopted: delete the rail auto instead", name);
+		return -EBUSY;
 	}
 	braid_rail_remove(rail);
 	scoped_guard(mutex, &node->mutex)

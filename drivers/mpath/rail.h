@@ -24,6 +24,9 @@
 
 #define BRAID_ADDRESS_TEXT	64
 
+/* What lend() returns if it will call braid_rail_loan_ready(). */
+#define BRAID_LOAN_PENDING	1
+
 /* Where a port can be reached. Only drivers of @kind look inside. */
 struct braid_rail_address {
 	u8 kind;
@@ -34,31 +37,59 @@ struct braid_rail_address {
 /**
  * struct braid_port - part of a driver's object
  * @rails: those that use it; RCU, written under the RTNL
- * @mappings: under the mapping lock in pages.c
  */
 struct braid_port {
 	const struct braid_rail_ops *ops;
 	struct list_head rails;
-	struct list_head mappings;
 };
 
-/* @speed is in Mb/s, or 0 if it is not known. */
+/* What the user said about a rail. Whatever was not said is zero. */
+struct braid_rail_settings {
+	struct in6_addr gateway;
+	struct in6_addr gid;
+	u16 pkey;
+	u8 dscp;
+	u8 sl;
+	bool standby;
+};
+
+/* The PCI function that a port belongs to. Without one, @name is empty. */
+struct braid_function {
+	char name[24];
+	char parent[24];
+	int numa_node;
+	bool virtual;
+};
+
+/**
+ * struct braid_port_state - what a port is at present
+ * @device: the name of what serves it now
+ * @speed: in Mb/s, or 0 if it is not known
+ * @generation: when this changes, the port's routes are closed and opened again
+ */
 struct braid_port_state {
 	struct braid_rail_address address;
+	struct braid_function function;
+	char device[BRAID_RAIL_NAME_SIZE];
 	enum braid_reason reason;
 	u32 mtu;
 	u32 speed;
+	u32 generation;
 };
 
 /**
  * struct braid_route_state - what a route can do at present
  * @limit: the largest packet, or 0 if none can be sent
  * @burst_limit: the most bytes in one call of send()
+ * @min_loan: less than this is cheaper to copy; 0 unless the driver lends
+ * @max_loan: the most that it lends at once; at least twice @min_loan
  * @reason: why @limit is 0, or else why answers would not get in
  */
 struct braid_route_state {
 	u32 limit;
 	u32 burst_limit;
+	u32 min_loan;
+	u32 max_loan;
 	enum braid_reason reason;
 };
 
@@ -69,8 +100,9 @@ struct braid_route {
 
 /**
  * struct braid_rail_transfer - memory lent to the peer, or fetched from it
- * @handle: names a loan. The driver sets it in lend() and reads it in fetch().
- * @private: the driver's
+ * @core: Its handle names a loan. The driver sets that in lend(), and reads it in
+ *	fetch(), where it is the peer's word and no more.
+ * @private: the driver's, as is @queue_link, which starts empty
  * @extents: one for a loan. A driver may shorten that one, but not to nothing.
  */
 struct braid_rail_transfer {
@@ -78,11 +110,13 @@ struct braid_rail_transfer {
 	struct braid_peer *peer;
 	struct braid_route *route;
 	struct list_head link;
+	struct llist_node ready_link;
 	struct llist_node done_link;
+	bool is_loan;
 	bool ok;
 
-	struct braid_handle handle;
 	void *private;
+	struct list_head queue_link;
 	u32 nr_extents;
 	struct braid_extent extents[];
 };
@@ -91,6 +125,7 @@ struct braid_rail_transfer {
  * struct braid_rail_ops - a kind of rail
  * @name: as users see it
  * @kind: in its addresses
+ * @tier: how near its peers are
  * @open: Returns the port that @name stands for, which may be in use already,
  *	or -ENODEV without a message if the name is none of this driver's.
  *	Under the RTNL.
@@ -98,12 +133,12 @@ struct braid_rail_transfer {
  * @query: May sleep. Call braid_port_changed() when the answer changes.
  * @format: Writes an address for users to read, as seen from @local.
  * @greet: Sends a handshake packet to @to, or with NULL to all on the link, in
- *	a way that only a host's administrator can.
- * @on_link: Whether @address is reached without a router.
+ *	a way that only a host's administrator can. May sleep.
+ * @on_link: Whether @address is reached without a router. May sleep.
  * @to_ip: Lists an address's IP addresses, for configured peers. Optional, and
  *	only with @from_ip.
  * @from_ip: The reverse.
- * @route_open: May sleep. @gateway is unspecified unless the user named one.
+ * @route_open: May sleep.
  * @route_close: May sleep. The route's transfers have all ended.
  * @route_query: Called now and then under traffic, and when the port changes.
  * @route_heard: @skb, known to be the peer's, came from the route's far end.
@@ -111,12 +146,11 @@ struct braid_rail_transfer {
  * @send: Takes @skb, which holds packets of @segment bytes back to back. The
  *	same @vpath must take the same way. It must not call the transport.
  * @lend: Makes memory fetchable by the route's far end. Optional, and only
- *	with the next three. Unless it fails, it must in the end lead to a call
+ *	with the next two. Unless it fails, it must in the end lead to a call
  *	of braid_rail_transfer_done(), after which the memory is out of reach.
  * @fetch: Starts to copy a loan into place; ends as @lend does.
  * @cancel: Ends a transfer without waiting for any peer. It may be called more
  *	than once, and for a transfer that has been reported done.
- * @unmap: Frees a &struct braid_mapping. May sleep.
  *
  * Calls for one route are serialised. Unless noted, none may sleep.
  */
@@ -125,8 +159,10 @@ struct braid_rail_ops {
 	struct module *owner;
 	const char *name;
 	u8 kind;
+	enum braid_tier tier;
 
 	struct braid_port *(*open)(struct net *net, const char *name,
+				   const struct braid_rail_settings *settings,
 				   struct netlink_ext_ack *extack);
 	void (*close)(struct braid_port *port);
 	void (*query)(struct braid_port *port, struct braid_port_state *state);
@@ -135,7 +171,7 @@ struct braid_rail_ops {
 		       char text[BRAID_ADDRESS_TEXT]);
 
 	void (*greet)(struct braid_port *port, const struct braid_rail_address *to,
-		      const struct in6_addr *gateway, struct sk_buff *skb);
+		      const struct braid_rail_settings *settings, struct sk_buff *skb);
 	bool (*on_link)(struct braid_port *port,
 			const struct braid_rail_address *address);
 	bool (*to_ip)(const struct braid_rail_address *address, unsigned int index,
@@ -145,7 +181,7 @@ struct braid_rail_ops {
 
 	struct braid_route *(*route_open)(struct braid_port *port,
 					  const struct braid_rail_address *to,
-					  const struct in6_addr *gateway);
+					  const struct braid_rail_settings *settings);
 	void (*route_close)(struct braid_route *route);
 	void (*route_query)(struct braid_route *route,
 			    struct braid_route_state *state);
@@ -156,7 +192,6 @@ struct braid_rail_ops {
 	int (*lend)(struct braid_route *route, struct braid_rail_transfer *loan);
 	int (*fetch)(struct braid_route *route, struct braid_rail_transfer *fetch);
 	void (*cancel)(struct braid_rail_transfer *transfer);
-	void (*unmap)(struct braid_mapping *mapping);
 };
 
 /**
@@ -179,6 +214,8 @@ void braid_port_init(struct braid_port *port, const struct braid_rail_ops *ops);
 void braid_port_changed(struct braid_port *port);
 void braid_port_receive(struct braid_port *port, struct sk_buff *skb,
 			const struct braid_delivery *delivery);
+void braid_rail_loan_ready(struct braid_rail_transfer *loan);
+void braid_function_of(struct device *device, struct braid_function *function);
 void braid_rail_transfer_done(struct braid_rail_transfer *transfer, bool ok);
 
 #endif

@@ -3,65 +3,84 @@
  * Transfers by reference, between the protocol core and the rail drivers.
  *
  * A transfer holds its pages until its driver reports it done, which may be
- * from any context. The node lists its transfers, so that those of a page list
- * or a route that is going away can be called off.
+ * from any context. The node lists its transfers, so that those of a key or a
+ * route that is going away can be called off.
  */
 #include "node.h"
 
-/* The caller fills in the extents, each with a reference to its pages. */
-struct braid_rail_transfer *braid_transfer_alloc(u32 max_extents, bool reserve)
+/* The caller fills in the extents, and counts each in its lease. */
+struct braid_rail_transfer *braid_transfer_alloc(struct braid_path *path, u32 max_extents,
+						 bool reserve)
 {
 	struct braid_rail_transfer *transfer;
 
 	transfer = braid_host_alloc(struct_size(transfer, extents, max_extents),
 				    reserve);
-	if (transfer)
-		memset(transfer, 0, sizeof(*transfer));
+	if (!transfer)
+		return NULL;
+	memset(transfer, 0, sizeof(*transfer));
+	transfer->peer = braid_peer_of(path->conn);
+	transfer->route = braid_peer_path(path)->route;
+	INIT_LIST_HEAD(&transfer->queue_link);
 	return transfer;
 }
 
 void braid_transfer_free(struct braid_rail_transfer *transfer)
 {
+	wait_queue_head_t *ended = &transfer->peer->node->transfer_ended;
 	unsigned int i;
 
 	for (i = 0; i < transfer->nr_extents; i++)
-		braid_pages_put(transfer->extents[i].pages);
+		atomic_dec_return_release(&transfer->extents[i].lease->transfers);
 	braid_host_free(transfer);
+	if (wq_has_sleeper(ended))
+		wake_up_all(ended);
 }
 
-static bool revoked(const struct braid_rail_transfer *transfer)
+static bool recalled(const struct braid_rail_transfer *transfer)
 {
 	unsigned int i;
 
 	for (i = 0; i < transfer->nr_extents; i++)
-		if (transfer->extents[i].pages->revoked)
+		if (READ_ONCE(transfer->extents[i].lease->recalled))
 			return true;
 	return false;
 }
 
 /* Frees the transfer if it cannot start. */
-bool braid_transfer_start(struct braid_rail_transfer *transfer,
-			  struct braid_path *path, bool lend)
+bool braid_transfer_start(struct braid_rail_transfer *transfer, bool lend)
 {
-	struct braid_route *route = braid_peer_path(path)->route;
+	struct braid_node *node = transfer->peer->node;
+	struct braid_route *route = transfer->route;
 	const struct braid_rail_ops *ops = route->port->ops;
-	struct braid_peer *peer = braid_peer_of(path->conn);
-	int err = -EFAULT;
+	int result = -EFAULT;
 
-	lockdep_assert_held(&peer->lock);
+	lockdep_assert_held(&transfer->peer->lock);
 
-	transfer->peer = peer;
-	transfer->route = route;
-	spin_lock(&peer->node->transfer_lock);
-	if (!revoked(transfer))
-		err = lend ? ops->lend(route, transfer) : ops->fetch(route, transfer);
-	if (!err)
-		list_add_tail(&transfer->link, &peer->node->transfers);
-	spin_unlock(&peer->node->transfer_lock);
-	if (err)
+	transfer->is_loan = lend;
+	spin_lock(&node->transfer_lock);
+	if (!recalled(transfer))
+		result = lend ? ops->lend(route, transfer) : ops->fetch(route, transfer);
+	if (result >= 0)
+		list_add_tail(&transfer->link, &node->transfers);
+	spin_unlock(&node->transfer_lock);
+	if (result < 0) {
 		braid_transfer_free(transfer);
-	return !err;
+		return false;
+	}
+	transfer->core.ready = result != BRAID_LOAN_PENDING;
+	return true;
 }
+
+/* From any context, at most once, and never after braid_rail_transfer_done(). */
+void braid_rail_loan_ready(struct braid_rail_transfer *loan)
+{
+	struct braid_peer *peer = loan->peer;
+
+	llist_add(&loan->ready_link, &peer->prepared);
+	braid_engine_kick(peer);
+}
+EXPORT_SYMBOL_GPL(braid_rail_loan_ready);
 
 /* From any context, once for each transfer. For a loan, @ok means nothing. */
 void braid_rail_transfer_done(struct braid_rail_transfer *transfer, bool ok)
@@ -80,13 +99,17 @@ void braid_transfers_collect(struct braid_peer *peer)
 {
 	struct braid_rail_transfer *transfer, *next;
 	struct braid_node *node = peer->node;
-	struct llist_node *finished;
+	struct llist_node *finished, *prepared;
 
 	lockdep_assert_held(&peer->lock);
 
-	if (llist_empty(&peer->finished))
+	if (llist_empty(&peer->finished) && llist_empty(&peer->prepared))
 		return;
-	finished = llist_del_all(&peer->finished);
+	/* In this order, none is freed that is still on the other list. */
+	finished = llist_reverse_order(llist_del_all(&peer->finished));
+	prepared = llist_del_all(&peer->prepared);
+	llist_for_each_entry(transfer, prepared, ready_link)
+		braid_loan_ready(&transfer->core);
 	llist_for_each_entry_safe(transfer, next, finished, done_link) {
 		if (transfer->core.sink && transfer->ok)
 			braid_count(node, BRAID_COUNT_RX_FETCHED_BYTES,
@@ -99,7 +122,6 @@ void braid_transfers_collect(struct braid_peer *peer)
 		spin_unlock(&node->transfer_lock);
 		braid_transfer_free(transfer);
 	}
-	wake_up_all(&node->transfer_ended);
 }
 
 void braid_verbs_cancel(struct braid_transfer *core)
@@ -112,17 +134,23 @@ void braid_verbs_cancel(struct braid_transfer *core)
 	spin_unlock(&transfer->peer->node->transfer_lock);
 }
 
-void braid_transfers_revoke_pages(struct braid_node *node,
-				  struct braid_pages *pages)
+/*
+ * Under the key's lock, for writing. Returns whether the memory is out of every
+ * rail's reach. If not, the node's @transfer_ended is woken once it is.
+ */
+bool braid_lease_recall(struct braid_node *node, struct braid_lease *lease)
 {
 	struct braid_rail_transfer *transfer;
 
-	spin_lock_bh(&node->transfer_lock);
-	pages->revoked = true;
+	WRITE_ONCE(lease->recalled, true);
+	if (!atomic_read_acquire(&lease->transfers))
+		return true;
+	spin_lock(&node->transfer_lock);
 	list_for_each_entry(transfer, &node->transfers, link)
-		if (revoked(transfer))
+		if (recalled(transfer))
 			transfer->route->port->ops->cancel(transfer);
-	spin_unlock_bh(&node->transfer_lock);
+	spin_unlock(&node->transfer_lock);
+	return false;
 }
 
 static bool cancel_on(struct braid_node *node, struct braid_route *route)

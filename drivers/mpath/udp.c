@@ -105,6 +105,7 @@ static struct braid_udp_port *port_on(const struct net_device *dev)
 }
 
 static struct braid_port *open_port(struct net *net, const char *name,
+				    const struct braid_rail_settings *settings,
 				    struct netlink_ext_ack *extack)
 {
 	struct net_device *dev = __dev_get_by_name(net, name);
@@ -113,6 +114,10 @@ static struct braid_port *open_port(struct net *net, const char *name,
 
 	if (!dev)
 		return ERR_PTR(-ENODEV);
+	if (settings->sl || settings->pkey || !ipv6_addr_any(&settings->gid)) {
+		NL_SET_ERR_MSG(extack, "only an RDMA port has a service level, P_Key or GID");
+		return ERR_PTR(-EINVAL);
+	}
 	port = port_on(dev);
 	if (port)
 		return &port->port;
@@ -198,6 +203,8 @@ static void query(struct braid_port *base, struct braid_port_state *state)
 					  BRAID_REASON_ABSENT;
 		state->mtu = binding ? READ_ONCE(binding->dev->mtu) : 0;
 		state->speed = binding ? READ_ONCE(binding->speed) : 0;
+		braid_function_of(binding ? binding->dev->dev.parent : NULL, &state->function);
+		strscpy(state->device, binding ? binding->dev->name : "");
 	}
 	memcpy(&state->address, &address, sizeof(address));
 	write_seqlock_bh(&port->address_lock);
@@ -248,6 +255,7 @@ static void from_ip(struct braid_rail_address *base, const struct in6_addr *ip)
 static struct braid_rail_ops udp_ops = {
 	.name = "udp",
 	.kind = BRAID_UDP_KIND,
+	.tier = BRAID_TIER_NETWORK,
 	.open = open_port,
 	.close = close_port,
 	.query = query,

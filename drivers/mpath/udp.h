@@ -70,6 +70,7 @@ struct braid_udp_route {
 	struct list_head link;
 	struct braid_udp_address to;
 	struct in6_addr gateway;
+	u8 dscp;
 	bool to_all;
 
 	struct dst_entry *dst;
@@ -119,7 +120,7 @@ void braid_udp_unlisten(struct braid_udp_binding *binding);
 /* udp_route.c */
 struct braid_route *braid_udp_route_open(struct braid_port *port,
 					 const struct braid_rail_address *to,
-					 const struct in6_addr *gateway);
+					 const struct braid_rail_settings *settings);
 void braid_udp_route_close(struct braid_route *route);
 void braid_udp_route_query(struct braid_route *route,
 			   struct braid_route_state *state);
@@ -134,6 +135,6 @@ bool braid_udp_on_link(struct braid_port *port,
 void braid_udp_send(struct braid_route *route, struct sk_buff *skb, u32 segment,
 		    u8 vpath);
 void braid_udp_greet(struct braid_port *port, const struct braid_rail_address *to,
-		     const struct in6_addr *gateway, struct sk_buff *skb);
+		     const struct braid_rail_settings *settings, struct sk_buff *skb);
 
 #endif

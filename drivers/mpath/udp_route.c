@@ -12,6 +12,7 @@
 #include <net/route.h>
 #include <net/xfrm.h>
 
+#include "node.h"
 #include "udp.h"
 
 #define MAX_PACKET	16384
@@ -189,7 +190,7 @@ void braid_udp_route_heard(struct braid_route *base, const struct sk_buff *skb)
 
 struct braid_route *braid_udp_route_open(struct braid_port *base,
 					 const struct braid_rail_address *to,
-					 const struct in6_addr *gateway)
+					 const struct braid_rail_settings *settings)
 {
 	struct braid_udp_route *route = kzalloc(sizeof(*route), GFP_KERNEL);
 	struct braid_udp_port *port = braid_udp_port(base);
@@ -198,7 +199,8 @@ struct braid_route *braid_udp_route_open(struct braid_port *base,
 		return NULL;
 	route->route.port = base;
 	route->to = *braid_udp_address(to);
-	route->gateway = *gateway;
+	route->gateway = settings->gateway;
+	route->dscp = settings->dscp;
 	ether_addr_copy(route->mac, route->to.mac);
 
 	guard(mutex)(&port->routes_mutex);
@@ -228,25 +230,28 @@ void braid_udp_routes_forget(struct braid_udp_port *port)
 	}
 }
 
-bool braid_udp_on_link(struct braid_port *port, const struct braid_rail_address *base)
+/* Under RCU. */
+bool braid_ip_on_link(struct net_device *dev, const struct in6_addr *ip)
 {
-	const struct braid_udp_address *address = braid_udp_address(base);
-	struct braid_udp_binding *binding;
+	struct in_device *in = __in_dev_get_rcu(dev);
 	const struct in_ifaddr *ifa;
-	struct in_device *in;
 
-	guard(rcu)();
-	binding = rcu_dereference(braid_udp_port(port)->binding);
-	if (!binding)
-		return false;
-	if (!address->ip4)
-		return link_local(&address->ip6) ||
-		       ipv6_chk_prefix(&address->ip6, binding->dev);
-	in = __in_dev_get_rcu(binding->dev);
+	if (!ipv6_addr_v4mapped(ip))
+		return link_local(ip) || ipv6_chk_prefix(ip, dev);
 	if (!in)
 		return false;
 	in_dev_for_each_ifa_rcu(ifa, in)
-		if (inet_ifa_match(address->ip4, ifa))
+		if (inet_ifa_match(ip->s6_addr32[3], ifa))
 			return true;
 	return false;
+}
+
+bool braid_udp_on_link(struct braid_port *port, const struct braid_rail_address *address)
+{
+	struct braid_udp_binding *binding;
+	struct in6_addr ip;
+
+	guard(rcu)();
+	binding = rcu_dereference(braid_udp_port(port)->binding);
+	return binding && port->ops->to_ip(address, 0, &ip) && braid_ip_on_link(binding->dev, &ip);
 }

@@ -45,7 +45,7 @@ static void push_ipv4(struct braid_udp_route *route, struct sk_buff *skb,
 	*ip = (struct iphdr) {
 		.version = IPVERSION,
 		.ihl = sizeof(*ip) / 4,
-		.tos = ecn,
+		.tos = route->dscp << 2 | ecn,
 		.tot_len = htons(skb->len),
 		.id = htons(route->ip_id),
 		.frag_off = htons(IP_DF),
@@ -68,7 +68,7 @@ static void push_ipv6(struct braid_udp_route *route, struct sk_buff *skb,
 	udp->check = ~udp_v6_check(skb->len, &route->from.ip6, &route->to.ip6, 0);
 	ip = skb_push(skb, sizeof(*ip));
 	/* Some routers hash the flow label in place of the ports. */
-	ip6_flow_hdr(ip, ecn, htonl(ntohs(udp->source)));
+	ip6_flow_hdr(ip, route->dscp << 2 | ecn, htonl(ntohs(udp->source)));
 	ip->payload_len = udp->len;
 	ip->nexthdr = IPPROTO_UDP;
 	ip->hop_limit = ip6_dst_hoplimit(route->dst);
@@ -143,6 +143,8 @@ static void transmit(struct braid_udp_route *route, struct sk_buff *skb, u32 seg
 		push_ipv4(route, skb, udp, ecn);
 	skb_reset_network_header(skb);
 	skb->dev = binding->dev;
+	/* The queue and the VLAN's priority follow from this, as for a socket. */
+	skb->priority = rt_tos2priority(route->dscp << 2);
 	skb_dst_set_noref(skb, route->dst);
 	output(route, skb);
 }
@@ -156,12 +158,13 @@ void braid_udp_send(struct braid_route *route, struct sk_buff *skb, u32 segment,
 
 /* Only an administrator can send from our own port. */
 static void greet(struct braid_port *port, const struct braid_udp_address *to,
-		  bool to_all, const struct in6_addr *gateway, struct sk_buff *skb)
+		  bool to_all, const struct braid_rail_settings *settings, struct sk_buff *skb)
 {
 	struct braid_udp_route route = {
 		.route.port = port,
 		.to = *to,
-		.gateway = *gateway,
+		.gateway = settings->gateway,
+		.dscp = settings->dscp,
 		.to_all = to_all,
 		.tries = get_random_u32_below(NEIGHBOUR_TURN),
 	};
@@ -169,18 +172,21 @@ static void greet(struct braid_port *port, const struct braid_udp_address *to,
 	if (!skb)
 		return;
 	ether_addr_copy(route.mac, to->mac);
-	guard(rcu)();
-	transmit(&route, skb, skb->len, BRAID_UDP_PORT, INET_ECN_NOT_ECT);
-	dst_release(route.dst);
+	local_bh_disable();
+	scoped_guard(rcu) {
+		transmit(&route, skb, skb->len, BRAID_UDP_PORT, INET_ECN_NOT_ECT);
+		dst_release(route.dst);
+	}
+	local_bh_enable();
 }
 
 void braid_udp_greet(struct braid_port *port, const struct braid_rail_address *to,
-		     const struct in6_addr *gateway, struct sk_buff *skb)
+		     const struct braid_rail_settings *settings, struct sk_buff *skb)
 {
 	const struct braid_udp_address all4 = { .ip4 = htonl(INADDR_ALLHOSTS_GROUP) };
 	const struct braid_udp_address all6 = { .ip6 = IN6ADDR_LINKLOCAL_ALLNODES_INIT };
 
 	if (!to)
-		greet(port, &all4, true, gateway, skb_copy(skb, GFP_ATOMIC));
-	greet(port, to ? braid_udp_address(to) : &all6, !to, gateway, skb);
+		greet(port, &all4, true, settings, skb_copy(skb, GFP_KERNEL));
+	greet(port, to ? braid_udp_address(to) : &all6, !to, settings, skb);
 }

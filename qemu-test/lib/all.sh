@@ -10,6 +10,8 @@
 . /src/qemu-test/lib/topology.sh
 # shellcheck source=qemu-test/lib/guests.sh
 . /src/qemu-test/lib/guests.sh
+# shellcheck source=qemu-test/lib/adapters.sh
+. /src/qemu-test/lib/adapters.sh
 # shellcheck source=qemu-test/lib/faults.sh
 . /src/qemu-test/lib/faults.sh
 # shellcheck source=qemu-test/lib/rdma.sh

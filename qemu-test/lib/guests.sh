@@ -11,16 +11,17 @@ lab_begin() {
 	make_management_network
 }
 
-# boot [--kernel stock|debug] [--cpus N] [--memory MIB]: start every guest
+# boot [--kernel stock|debug] [--cpus N] [--memory MIB] [--append TEXT]: start every guest
 boot() {
 	local kernel=stock cpus=1 tree
 
-	lab_memory=768
+	lab_memory=768 lab_append=''
 	while (($#)); do
 		case $1 in
 		--kernel) kernel=$2 ;;
 		--cpus) cpus=$2 ;;
 		--memory) lab_memory=$2 ;;
+		--append) lab_append=$2 ;;
 		*) fail "boot: unknown option $1" ;;
 		esac
 		shift 2
@@ -47,7 +48,7 @@ run_qemu() {
 	local command_line="console=ttyS0 loglevel=5 panic=-1 oops=panic init_on_alloc=1
 		mitigations=off kunit.enable=1 no_timer_check tsc=reliable net.ifnames=0 devtmpfs.mount=0
 		root=root rootfstype=virtiofs ro init=/src/qemu-test/init
-		lab_nic=eth${lab_nics[$guest]} lab_address=${lab_address[$guest]}"
+		lab_nic=eth${lab_nics[$guest]} lab_address=${lab_address[$guest]} $lab_append"
 
 	has_kvm && options=(-accel kvm -cpu host)
 	for nic in $(nics "$guest") mgmt; do
@@ -55,6 +56,7 @@ run_qemu() {
 		options+=(-netdev "tap,id=$nic,ifname=$guest-$nic,script=no,downscript=no"
 			-device "virtio-net-pci,netdev=$nic,romfile=,mac=$mac")
 	done
+	slot_options "$guest"
 	exec qemu-system-x86_64 -nodefaults -no-user-config -no-reboot -display none \
 		-machine q35,sata=off,smbus=off,memory-backend=memory \
 		-smp "$lab_cpus" -m "$lab_memory" "${options[@]}" \
@@ -175,7 +177,7 @@ scan_for_leaks() {
 unload() {
 	alive "$1" || return 0
 	# shellcheck disable=SC2016 # The guest's shell expands these.
-	on "$1" sh -ec 'for module in braid_kunit braid_mock rdma_braid; do
+	on "$1" sh -ec 'for module in braid_kunit braid_mock rdma_braid braid_strict; do
 		[ ! -d /sys/module/$module ] || rmmod $module; done' || return
 	[[ $lab_kernel == stock ]] || scan_for_leaks "$1"
 }

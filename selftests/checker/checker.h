@@ -96,6 +96,7 @@ bool poll_one(struct ibv_cq *cq, struct ibv_wc *wc);
 
 int run_mix(struct endpoint *ep);
 int run_stream(struct endpoint *ep);
+int run_reuse(struct endpoint *ep);
 int run_cases(struct endpoint *ep);
 
 #endif

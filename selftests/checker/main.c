@@ -15,21 +15,22 @@ static const struct {
 } modes[] = {
 	{ "mix", run_mix },
 	{ "stream", run_stream },
+	{ "reuse", run_reuse },
 	{ "cases", run_cases },
 };
 
 static void explain(void)
 {
-	fputs("usage: checker mix|stream|cases -d DEVICE [OPTION...] [SERVER]\n"
+	fputs("usage: checker mix|stream|reuse|cases -d DEVICE [OPTION...] [SERVER]\n"
 	      "Start the end without SERVER first, and give both the same options.\n"
 	      "  -p PORT     TCP port on which the ends meet (18600)\n"
 	      "  -g INDEX    GID index (1)\n"
 	      "  -t TIMEOUT  the QPs' timeout attribute (14); they retry 7 times\n"
 	      "  -w SECONDS  call it a hang after this long without progress (30)\n"
-	      "  -D SECONDS  mix, stream: stop after this long (at SIGTERM)\n"
+	      "  -D SECONDS  all but cases: stop after this long (at SIGTERM)\n"
 	      "  -S SEED     mix: picks the requests (1)\n"
 	      "  -q COUNT    mix: queue pairs (1)\n"
-	      "  -s BYTES    mix: the largest message (1048576)\n"
+	      "  -s BYTES    mix, reuse: the largest message (1048576)\n"
 	      "  -F          mix: fence only a round's last request, as rxe needs\n"
 	      "  -o TEXT     cases: only those with TEXT in their name\n", stderr);
 	exit(2);

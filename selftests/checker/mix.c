@@ -41,6 +41,7 @@ struct mix {
 	unsigned int count;
 	unsigned long round, requests, atomics, bytes, flags_seen;
 	uint64_t random;
+	double progress_at, longest_stall;
 };
 
 static const struct {
@@ -290,11 +291,19 @@ static const struct side *unfinished_side(const struct mix *mix)
 	return NULL;
 }
 
+static void note_progress(struct mix *mix)
+{
+	double stall = now() - mix->progress_at;
+
+	mix->progress_at += stall;
+	if (stall > mix->longest_stall)
+		mix->longest_stall = stall;
+}
+
 static void play_round(struct mix *mix)
 {
 	/* Spinning sees more of the order of writes; sleeping spares the host. */
 	bool spin = next_random(&mix->random) % 4 == 0;
-	double last_progress = now();
 	const struct side *waiting;
 
 	while ((waiting = unfinished_side(mix))) {
@@ -305,8 +314,8 @@ static void play_round(struct mix *mix)
 			progress |= post_some(mix, &mix->lanes[i]);
 		}
 		if (reap(mix) || progress)
-			last_progress = now();
-		else if (now() - last_progress > mix->ep->options.patience)
+			note_progress(mix);
+		else if (now() - mix->progress_at > mix->ep->options.patience)
 			fault(mix, waiting, waiting->completed, "hang: this did not complete");
 		else if (spin)
 			sched_yield();
@@ -330,7 +339,9 @@ static bool run_round(struct mix *mix, bool wanted)
 		begin_round(mix, &mix->lanes[i]);
 	if (!late)
 		post_all_receives(mix);
+	mix->progress_at = now();
 	wanted = both(mix->ep, wanted);
+	note_progress(mix);
 	if (late) {
 		usleep(20000);
 		post_all_receives(mix);
@@ -393,5 +404,6 @@ int run_mix(struct endpoint *ep)
 	free(mix.lanes);
 	printf("no fault in %lu rounds: %lu requests, %lu atomics, %lu bytes, %lu flags seen\n",
 	       mix.round, mix.requests, mix.atomics, mix.bytes, mix.flags_seen);
+	printf("longest stall %.1f ms\n", mix.longest_stall * 1000);
 	return 0;
 }

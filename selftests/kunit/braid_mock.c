@@ -18,6 +18,7 @@
 #define MOCK_KIND	255
 #define PACKET_SIZE	SZ_4K
 #define BURST_SIZE	SZ_32K
+#define MIN_LOAN	SZ_8K
 #define MAX_LOAN	SZ_128K
 #define MAX_DELAY_US	3000
 
@@ -30,7 +31,6 @@ struct mock_port {
 	struct list_head link;
 	struct sk_buff_head queue;
 	struct work_struct work;
-	atomic_t mappings;
 	u64 id;
 	char name[];
 };
@@ -62,7 +62,7 @@ struct mock_cb {
 /*
  * Guards what follows it, and is held while a loan is read, so that cancelling
  * one fences its readers. It nests inside the transport's peer and transfer
- * locks, and outside its mapping lock.
+ * locks.
  */
 static DEFINE_SPINLOCK(mock_lock);
 static LIST_HEAD(ports);
@@ -150,6 +150,7 @@ static void deliver(struct mock_port *to, struct sk_buff *skb)
 }
 
 static struct braid_port *mock_open(struct net *net, const char *name,
+				    const struct braid_rail_settings *settings,
 				    struct netlink_ext_ack *extack)
 {
 	size_t size = strlen(name) + 1;
@@ -181,7 +182,6 @@ static void mock_close(struct braid_port *base)
 	spin_unlock_bh(&mock_lock);
 	cancel_work_sync(&port->work);
 	skb_queue_purge(&port->queue);
-	WARN_ON(atomic_read(&port->mappings));
 	kfree(port);
 }
 
@@ -201,7 +201,7 @@ static void mock_format(const struct braid_rail_address *address,
 }
 
 static void mock_greet(struct braid_port *base, const struct braid_rail_address *to,
-		       const struct in6_addr *gateway, struct sk_buff *skb)
+		       const struct braid_rail_settings *settings, struct sk_buff *skb)
 {
 	struct mock_port *port = port_of(base), *other;
 
@@ -228,7 +228,7 @@ static bool mock_on_link(struct braid_port *port,
 
 static struct braid_route *mock_route_open(struct braid_port *port,
 					   const struct braid_rail_address *to,
-					   const struct in6_addr *gateway)
+					   const struct braid_rail_settings *settings)
 {
 	struct mock_route *route = kzalloc(sizeof(*route), GFP_KERNEL);
 
@@ -249,6 +249,8 @@ static void mock_route_query(struct braid_route *route,
 {
 	state->limit = PACKET_SIZE;
 	state->burst_limit = BURST_SIZE;
+	state->min_loan = MIN_LOAN;
+	state->max_loan = MAX_LOAN;
 }
 
 static void mock_send(struct braid_route *route, struct sk_buff *skb, u32 segment,
@@ -263,49 +265,11 @@ static void mock_send(struct braid_route *route, struct sk_buff *skb, u32 segmen
 	spin_unlock_bh(&mock_lock);
 }
 
-/* A port has one device, whose transfer lock keeps this from mapping twice. */
-static int map(struct braid_rail_transfer *transfer)
-{
-	struct braid_mapping *mapping;
-	unsigned int i;
-
-	for (i = 0; i < transfer->nr_extents; i++) {
-		if (braid_mapping_find(transfer->extents[i].pages, transfer->route->port))
-			continue;
-		mapping = kzalloc(sizeof(*mapping), GFP_ATOMIC | __GFP_NOWARN);
-		if (!mapping)
-			return -ENOMEM;
-		atomic_inc(&port_of(transfer->route->port)->mappings);
-		braid_mapping_add(mapping, transfer->extents[i].pages, transfer->route->port);
-	}
-	return 0;
-}
-
-static void mock_unmap(struct braid_mapping *mapping)
-{
-	might_sleep();
-	atomic_dec(&port_of(mapping->port)->mappings);
-	kfree(mapping);
-}
-
-/* Where hardware would fault on a mapping that went too soon, this warns. */
-static void finish(struct braid_rail_transfer *transfer, bool ok)
-{
-	unsigned int i;
-
-	for (i = 0; i < transfer->nr_extents; i++)
-		WARN_ON_ONCE(!braid_mapping_find(transfer->extents[i].pages,
-						 transfer->route->port));
-	braid_rail_transfer_done(transfer, ok);
-}
-
 static int mock_lend(struct braid_route *route, struct braid_rail_transfer *transfer)
 {
 	struct braid_extent *extent = transfer->extents;
 	struct mock_loan *loan;
 
-	if (map(transfer))
-		return -ENOMEM;
 	loan = kzalloc(sizeof(*loan), GFP_ATOMIC | __GFP_NOWARN);
 	if (!loan)
 		return -ENOMEM;
@@ -316,11 +280,12 @@ static int mock_lend(struct braid_route *route, struct braid_rail_transfer *tran
 
 	spin_lock_bh(&mock_lock);
 	loan->id = ++last_id;
-	put_unaligned_be64(loan->id, transfer->handle.bytes);
+	put_unaligned_be64(loan->id, transfer->core.handle.bytes);
 	transfer->private = loan;
 	list_add_tail(&loan->link, &loans);
 	spin_unlock_bh(&mock_lock);
-	return 0;
+	braid_rail_loan_ready(transfer);
+	return BRAID_LOAN_PENDING;
 }
 
 /* Returns false unless @from is exactly as long as @fetch. */
@@ -350,7 +315,7 @@ static bool copy(const struct braid_rail_transfer *fetch, struct braid_extent fr
 
 static bool place(const struct mock_fetch *fetch)
 {
-	u64 id = get_unaligned_be64(fetch->transfer->handle.bytes);
+	u64 id = get_unaligned_be64(fetch->transfer->core.handle.bytes);
 	unsigned int every = READ_ONCE(fail_every);
 	struct mock_loan *loan;
 
@@ -375,7 +340,7 @@ static void run_fetch(struct work_struct *work)
 	spin_lock_bh(&mock_lock);
 	ok = place(fetch);
 	spin_unlock_bh(&mock_lock);
-	finish(fetch->transfer, ok);
+	braid_rail_transfer_done(fetch->transfer, ok);
 	kfree(fetch);
 }
 
@@ -383,14 +348,11 @@ static int mock_fetch(struct braid_route *route, struct braid_rail_transfer *tra
 {
 	struct mock_fetch *fetch;
 
-	if (map(transfer))
-		return -ENOMEM;
 	fetch = kzalloc(sizeof(*fetch), GFP_ATOMIC | __GFP_NOWARN);
 	if (!fetch)
 		return -ENOMEM;
 	fetch->transfer = transfer;
 	fetch->lender = far_end(route);
-	transfer->private = NULL;
 	INIT_WORK(&fetch->work, run_fetch);
 	queue_work(fetchers, &fetch->work);
 	return 0;
@@ -407,7 +369,7 @@ static void mock_cancel(struct braid_rail_transfer *transfer)
 		transfer->private = NULL;
 		list_del(&loan->link);
 		kfree(loan);
-		finish(transfer, true);
+		braid_rail_transfer_done(transfer, true);
 	}
 	spin_unlock_bh(&mock_lock);
 }
@@ -416,6 +378,7 @@ static struct braid_rail_ops mock_ops = {
 	.owner = THIS_MODULE,
 	.name = "mock",
 	.kind = MOCK_KIND,
+	.tier = BRAID_TIER_NETWORK,
 	.open = mock_open,
 	.close = mock_close,
 	.query = mock_query,
@@ -429,7 +392,6 @@ static struct braid_rail_ops mock_ops = {
 	.lend = mock_lend,
 	.fetch = mock_fetch,
 	.cancel = mock_cancel,
-	.unmap = mock_unmap,
 };
 
 static int __init mock_init(void)

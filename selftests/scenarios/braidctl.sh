@@ -179,7 +179,10 @@ create braid2 --address 10.99.0.2/33|prefix length
 create braid2 --address 224.0.0.5/24|not a unicast
 create braid2 --rail eth0 --rail nosuch0|nosuch0
 create braid2 --rail eth0 --rail eth0|already|twice
-create braid2 --gateway 10.1.0.254|must follow a --rail
+create braid2 --gateway 10.1.0.254|must follow its --rail
+create braid2 --rail eth0 --dscp 64|from 0 to 63
+create braid2 --rail eth0 --sl 1|only an RDMA port
+create braid2 --rail eth0 --gid 3|the GID itself
 create braid2 --rail eth0 --gateway nonsense|not an IP address
 create braid2 --netns nosuch|no network namespace
 create braid2 --rail braid1|Braid (netdev|device|interface)|loop

@@ -84,6 +84,8 @@ static inline void list_splice_init(struct list_head *from, struct list_head *to
 	for ((at) = list_entry((head)->next, typeof(*(at)), field);	\
 	     list_link(at, field) != (head); (at) = list_next_entry(at, field))
 
+#define list_last_entry(head, type, field)	list_entry((head)->prev, type, field)
+
 #define list_for_each_entry_reverse(at, head, field)			\
 	for ((at) = list_entry((head)->prev, typeof(*(at)), field);	\
 	     list_link(at, field) != (head); (at) = list_prev_entry(at, field))

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What every command needs to read its arguments and to complain. */
+#include <ctype.h>
 #include <err.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -54,6 +55,17 @@ char **operands(int argc, char **argv, int min, int max)
 	if (argc - optind > max)
 		bad_usage("unexpected argument '%s'", argv[optind + max]);
 	return argv + optind;
+}
+
+/* Decimal, or hexadecimal after 0x. A leading zero does not make it octal. */
+int number_parse(const char *what, const char *text, unsigned long max, unsigned long *value)
+{
+	char *end;
+
+	*value = strtoul(text, &end, strncasecmp(text, "0x", 2) ? 10 : 16);
+	if (!isdigit((unsigned char)*text) || *end || *value > max)
+		return fail("%s is a number from 0 to %lu, unlike '%s'", what, max, text);
+	return 0;
 }
 
 void *must(void *allocation)

@@ -21,6 +21,8 @@ _Noreturn void show_usage(void);
 int next_option(int argc, char **argv, const struct option *options);
 char **operands(int argc, char **argv, int min, int max);
 
+int number_parse(const char *what, const char *text, unsigned long max, unsigned long *value);
+
 void *must(void *allocation);
 __printf(1, 2) char *formatted(const char *format, ...);
 

@@ -37,13 +37,11 @@ static int plan_address(struct plan *plan, const char *text)
 	return 0;
 }
 
-static int plan_gateway(struct plan *plan, const char *text)
+static int plan_setting(struct plan *plan, int option, const char *text)
 {
-	struct rail *rail = plan->rail_count ? &plan->rails[plan->rail_count - 1] : NULL;
-
-	if (!rail || rail->has_gateway)
-		bad_usage("each --gateway must follow a --rail of its own");
-	return rail_parse(rail->name, text, rail);
+	if (!plan->rail_count)
+		bad_usage("a rail's settings must follow its --rail");
+	return rail_set(&plan->rails[plan->rail_count - 1], option, text);
 }
 
 static int plan_parse(struct plan *plan, int argc, char **argv)
@@ -51,8 +49,8 @@ static int plan_parse(struct plan *plan, int argc, char **argv)
 	static const struct option options[] = {
 		{ "address", required_argument, NULL, 'a' },
 		{ "rail", required_argument, NULL, 'r' },
-		{ "gateway", required_argument, NULL, 'g' },
 		{ "netns", required_argument, NULL, 'n' },
+		RAIL_OPTIONS,
 		{}
 	};
 	int option, status = 0;
@@ -61,9 +59,9 @@ static int plan_parse(struct plan *plan, int argc, char **argv)
 		if (option == 'a')
 			status = plan_address(plan, optarg);
 		else if (option == 'r')
-			status = rail_parse(optarg, NULL, &plan->rails[plan->rail_count++]);
-		else if (option == 'g')
-			status = plan_gateway(plan, optarg);
+			status = rail_name(&plan->rails[plan->rail_count++], optarg);
+		else if (option >= RAIL_OPTION)
+			status = plan_setting(plan, option, optarg);
 		else if (plan->netns == NETNS_OWN)
 			status = netns_open(optarg, &plan->netns);
 		else

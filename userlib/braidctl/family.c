@@ -17,21 +17,6 @@ int device_check_name(const char *name)
 	return 0;
 }
 
-int rail_parse(const char *name, const char *gateway, struct rail *rail)
-{
-	*rail = (struct rail){ .name = name, .has_gateway = gateway };
-	if (!*name || strlen(name) >= BRAID_RAIL_NAME_SIZE)
-		return fail("a rail's name has 1 to %d characters, unlike '%s'",
-			    BRAID_RAIL_NAME_SIZE - 1, name);
-	if (!gateway)
-		return 0;
-	if (address_parse(gateway, &rail->gateway))
-		return FAILED;
-	if (!address_is_unicast(&rail->gateway))
-		return fail("gateway %s is not a unicast address", gateway);
-	return 0;
-}
-
 static struct nlmsghdr *genl_begin(struct netlink *nl, uint16_t family,
 				   uint8_t command, uint16_t flags)
 {
@@ -142,10 +127,7 @@ int family_rail(enum braid_cmd command, const char *name, const struct rail *rai
 		return FAILED;
 	request = family_begin(&nl, command, name);
 	nest = mnl_attr_nest_start(request, BRAID_A_RAIL);
-	mnl_attr_put_strz(request, BRAID_A_RAIL_NAME, rail->name);
-	if (rail->has_gateway)
-		mnl_attr_put(request, BRAID_A_RAIL_GATEWAY, sizeof(rail->gateway),
-			     &rail->gateway);
+	rail_put(request, rail);
 	mnl_attr_nest_end(request, nest);
 	return family_finish(&nl, command == BRAID_CMD_RAIL_ADD ? "add rail" : "delete rail",
 			     rail->name);

@@ -6,13 +6,9 @@
 
 #include "address.h"
 #include "netlink.h"
+#include "rail.h"
 #include "uapi/braid-netlink.h"
 
-struct rail {
-	const char *name;
-	bool has_gateway;
-	struct in6_addr gateway;
-};
 
 struct rule {
 	struct prefix prefix;
@@ -21,7 +17,6 @@ struct rule {
 };
 
 int device_check_name(const char *name);
-int rail_parse(const char *name, const char *gateway, struct rail *rail);
 
 int family_dump(const char *name, netlink_reader *reader, void *data);
 int family_rail(enum braid_cmd command, const char *name, const struct rail *rail);

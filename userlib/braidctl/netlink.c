@@ -160,6 +160,8 @@ bool attr_uint(const struct nlattr *attr, uint64_t *value)
 {
 	if (attr_bytes(attr, sizeof(uint8_t)))
 		*value = mnl_attr_get_u8(attr);
+	else if (attr_bytes(attr, sizeof(uint16_t)))
+		*value = mnl_attr_get_u16(attr);
 	else if (attr_bytes(attr, sizeof(uint32_t)))
 		*value = mnl_attr_get_u32(attr);
 	else if (attr_bytes(attr, sizeof(uint64_t)))

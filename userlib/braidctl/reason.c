@@ -16,13 +16,13 @@ static const struct {
 	const char *meaning;
 } reasons[] = {
 	[BRAID_REASON_ABSENT] = {
-		"absent", "the interface is gone" },
+		"absent", "the interface or RDMA device is gone" },
 	[BRAID_REASON_ADMIN_DOWN] = {
 		"admin-down", "the interface is set down" },
 	[BRAID_REASON_NO_CARRIER] = {
 		"no-carrier", "the interface has no carrier: check its cable and switch port" },
 	[BRAID_REASON_NO_ADDRESS] = {
-		"no-address", "the interface has no IP address" },
+		"no-address", "the interface has no IP address, or the port no such GID" },
 	[BRAID_REASON_NO_ROUTE] = {
 		"no-route", "no route leads there: add one, or give the rail a --gateway" },
 	[BRAID_REASON_REMOTE_DOWN] = {
@@ -36,6 +36,10 @@ static const struct {
 	[BRAID_REASON_RP_FILTER] = {
 		"rp-filter", "this host's reverse path filter drops the peer's packets" },
 	[BRAID_REASON_RP_FILTER_LOOSE] = { "rp-filter", NULL },
+	[BRAID_REASON_NO_PARTITION] = {
+		"no-partition", "the port does not have the rail's P_Key" },
+	[BRAID_REASON_DEVICE_ERROR] = {
+		"device-error", "the device has failed or lacks resources: see the kernel's log" },
 };
 
 const char *reason_word(uint64_t reason)

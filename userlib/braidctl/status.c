@@ -48,6 +48,12 @@ static void put_number(struct json_object *object, const char *key,
 	put_scaled(object, key, attrs, type, 1, 1);
 }
 
+static void put_flag(struct json_object *object, const char *key,
+		     struct attrs attrs, uint16_t type)
+{
+	json_object_object_add(object, key, must(json_object_new_boolean(!!attrs_find(attrs, type))));
+}
+
 static void put_id(struct json_object *object, const char *key,
 		   struct attrs attrs, uint16_t type)
 {
@@ -138,11 +144,10 @@ static struct json_object *append_to(struct json_object *parent, const char *key
 
 static void read_device(struct json_object *device, const char *name, struct attrs attrs)
 {
-	bool up = attrs_find(attrs, BRAID_A_DEVICE_UP);
-
 	put_string(device, "name", name);
 	put_id(device, "id", attrs, BRAID_A_DEVICE_ID);
-	json_object_object_add(device, "up", must(json_object_new_boolean(up)));
+	put_flag(device, "up", attrs, BRAID_A_DEVICE_UP);
+	put_flag(device, "auto", attrs, BRAID_A_DEVICE_AUTO);
 	put_addresses(device, attrs, BRAID_A_DEVICE_ADDRESS);
 	put_array(device, "rails");
 	put_array(device, "rules");
@@ -158,6 +163,17 @@ static void read_rail(struct json_object *rail, struct attrs attrs)
 	put_text(rail, "kind", attrs, BRAID_A_RAIL_KIND);
 	put_text(rail, "address", attrs, BRAID_A_RAIL_ADDRESS);
 	put_address(rail, "gateway", attrs, BRAID_A_RAIL_GATEWAY);
+	put_address(rail, "gid", attrs, BRAID_A_RAIL_GID);
+	put_flag(rail, "standby", attrs, BRAID_A_RAIL_STANDBY);
+	put_number(rail, "dscp", attrs, BRAID_A_RAIL_DSCP);
+	put_number(rail, "sl", attrs, BRAID_A_RAIL_SL);
+	put_number(rail, "pkey", attrs, BRAID_A_RAIL_PKEY);
+	put_flag(rail, "auto", attrs, BRAID_A_RAIL_AUTO);
+	put_text(rail, "device", attrs, BRAID_A_RAIL_DEVICE);
+	put_text(rail, "function", attrs, BRAID_A_RAIL_FUNCTION);
+	put_flag(rail, "vf", attrs, BRAID_A_RAIL_VIRTUAL);
+	put_text(rail, "parent", attrs, BRAID_A_RAIL_PARENT);
+	put_number(rail, "numa_node", attrs, BRAID_A_RAIL_NUMA_NODE);
 	put_number(rail, "mtu", attrs, BRAID_A_RAIL_MTU);
 	put_string(rail, "state", reason ? "down" : "up");
 	put_reason(rail, reason, name, NULL);
@@ -197,6 +213,7 @@ static void read_path(struct json_object *path, struct attrs attrs)
 	const char *remote = put_text(path, "remote", attrs, BRAID_A_PATH_REMOTE);
 
 	put_string(path, "state", path_state(number_or_zero(attrs, BRAID_A_PATH_STATE)));
+	put_flag(path, "carries", attrs, BRAID_A_PATH_CARRIES);
 	put_reason(path, number_or_zero(attrs, BRAID_A_PATH_REASON), rail, remote);
 	put_number(path, "packet_size", attrs, BRAID_A_PATH_PACKET_SIZE);
 	put_number(path, "packet_limit", attrs, BRAID_A_PATH_PACKET_LIMIT);

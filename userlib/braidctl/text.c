@@ -90,14 +90,37 @@ static void print_optional(struct json_object *object, const char *key)
 		printf(", %s %s", key, text(object, key));
 }
 
+static bool flag(struct json_object *object, const char *key)
+{
+	return json_object_get_boolean(field(object, key));
+}
+
+static void print_function(struct json_object *rail)
+{
+	printf("    PCI function %s", text(rail, "function"));
+	if (field(rail, "parent"))
+		printf(", a VF of %s", text(rail, "parent"));
+	else if (flag(rail, "vf"))
+		printf(", a VF");
+	printf(", NUMA node %s\n", field(rail, "numa_node") ? text(rail, "numa_node") : "unknown");
+}
+
 static void print_rail(struct json_object *rail)
 {
-	printf("  rail %s: %s, %s", text(rail, "name"), text(rail, "state"),
-	       text(rail, "kind"));
+	printf("  rail %s: %s, %s%s%s", text(rail, "name"), text(rail, "state"), text(rail, "kind"),
+	       flag(rail, "auto") ? ", adopted" : "", flag(rail, "standby") ? ", standby" : "");
+	if (!is(rail, "device", text(rail, "name")))
+		print_optional(rail, "device");
 	print_optional(rail, "address");
 	print_optional(rail, "gateway");
 	print_optional(rail, "mtu");
+	print_optional(rail, "dscp");
+	print_optional(rail, "sl");
+	if (field(rail, "pkey"))
+		printf(", pkey %#06" PRIx64, number(rail, "pkey"));
 	putchar('\n');
+	if (field(rail, "function"))
+		print_function(rail);
 	print_reason(rail, 4);
 }
 
@@ -139,7 +162,8 @@ static void print_path(struct json_object *path, int rail_width, int remote_widt
 	char cells[4][CELL_SIZE];
 
 	printf(PATH_ROW, rail_width, text(path, "rail"), remote_width, text(path, "remote"),
-	       text(path, "state"), rate(cells[0], path, "tx_bps"),
+	       is(path, "state", "up") && !flag(path, "carries") ? "ready" : text(path, "state"),
+	       rate(cells[0], path, "tx_bps"),
 	       rate(cells[1], path, "rx_bps"), rtt(cells[2], path), loss(cells[3], path));
 	print_reason(path, 6);
 	if (size < limit && !is(path, "state", "down"))
@@ -184,11 +208,12 @@ static void print_device(struct json_object *device)
 {
 	struct json_object *item;
 
-	printf("%s: %s, id %s\n", text(device, "name"),
-	       json_object_get_boolean(field(device, "up")) ? "up" : "down",
+	printf("%s: %s, id %s\n", text(device, "name"), flag(device, "up") ? "up" : "down",
 	       text(device, "id"));
 	for_each(item, field(device, "addresses"))
 		printf("  address %s\n", json_object_get_string(item));
+	if (flag(device, "auto"))
+		puts("  rail auto: every VF is adopted");
 	for_each(item, field(device, "rails"))
 		print_rail(item);
 	for_each(item, field(device, "rules"))

@@ -128,6 +128,7 @@ void braid_builder_acks(struct braid_builder *builder)
 
 	if (!path->ack_owed)
 		return;
+	ack.pace = cpu_to_be16(braid_pace_code(path));
 	for (; words; words &= words - 1) {
 		if (!braid_builder_room(builder, sizeof(ack)))
 			return;

@@ -16,11 +16,13 @@ void braid_conn_init(struct braid_conn *conn, const u8 *local_id,
 	memcpy(conn->header.dst, remote_id, BRAID_ID_SIZE);
 	conn->random = seed;
 	conn->timeout = BLIND_TIMEOUT;
+	conn->min_loan = U32_MAX;
 	conn->waiting_at = BRAID_NEVER;
 	conn->watch_at = BRAID_NEVER;
 	INIT_LIST_HEAD(&conn->paths);
 	INIT_LIST_HEAD(&conn->flows);
 	INIT_LIST_HEAD(&conn->ready);
+	INIT_LIST_HEAD(&conn->spills);
 	INIT_LIST_HEAD(&conn->owing);
 	INIT_LIST_HEAD(&conn->waiting);
 	INIT_LIST_HEAD(&conn->watched);
@@ -80,9 +82,14 @@ u64 braid_conn_run(struct braid_conn *conn)
 	struct braid_path *path;
 
 	/* First what frees room in the windows or makes data ready. */
+	conn->tier = BRAID_TIER_STANDBY;
 	list_for_each_entry(path, &conn->paths, link) {
 		braid_recovery_run(path);
-		if (path->health == BRAID_UP) {
+		if (braid_path_holds_tier(path))
+			conn->tier = min(conn->tier, path->tier);
+	}
+	list_for_each_entry(path, &conn->paths, link) {
+		if (braid_path_carries(path)) {
 			timeout = max(timeout, braid_path_timeout(path));
 			rtt = min(rtt, path->srtt);
 		}
@@ -91,6 +98,7 @@ u64 braid_conn_run(struct braid_conn *conn)
 		conn->timeout = timeout;
 		conn->quickest_rtt = rtt;
 	}
+	braid_loans_survey(conn);
 	braid_flows_run(conn);
 
 	deadline = braid_transmit(conn);

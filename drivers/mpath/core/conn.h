@@ -49,6 +49,10 @@ struct braid_reassembly {
  * @header: the part of each packet's header that never changes
  * @description: the version of what this device tells its peers about itself
  * @clock_offset: added to the time, gives one that the whole cluster shares
+ * @tier: the nearest that has a working path
+ * @lenders: the paths that lend at present, none less than @min_loan
+ * @spills: sources that wait for loans to come back, and could send bytes meanwhile
+ * @spilling: the one that is doing so
  * @ready: sources with something to send, served in turn
  * @owing: flows that owe the peer a control frame
  * @waiting: flows with a timer, none due before @waiting_at
@@ -78,6 +82,9 @@ struct braid_conn {
 	struct list_head paths;
 	struct braid_path *reply_path;
 	u32 paths_up;
+	u8 tier;
+	u32 lenders;
+	u32 min_loan;
 	u64 active_until;
 	u64 newest_acked;
 	u64 witness_at;
@@ -93,6 +100,8 @@ struct braid_conn {
 	u32 nr_flows;
 	u32 nr_reserved;
 	struct list_head ready;
+	struct list_head spills;
+	struct braid_source *spilling;
 	struct list_head owing;
 	struct list_head waiting;
 	struct list_head watched;
@@ -147,6 +156,11 @@ static inline void braid_conn_set_time(struct braid_conn *conn, u64 now)
 static inline bool braid_conn_active(const struct braid_conn *conn)
 {
 	return conn->now < conn->active_until;
+}
+
+static inline bool braid_path_carries(const struct braid_path *path)
+{
+	return path->health == BRAID_UP && path->tier <= path->conn->tier;
 }
 
 /* conn.c */

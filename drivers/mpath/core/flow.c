@@ -74,6 +74,13 @@ void braid_flow_attach(struct braid_conn *conn, struct braid_flow *flow, u32 qpn
 	braid_flow_join(conn, flow);
 }
 
+/* Requests have been posted, or what made the host say BRAID_BUSY is over. */
+void braid_flow_kick(struct braid_flow *flow)
+{
+	braid_requester_refill(flow);
+	braid_responder_drained(flow);
+}
+
 static u32 executed(const struct braid_flow *flow)
 {
 	return flow->responder.first + braid_sequence(flow->responder.requests.next);
@@ -140,14 +147,17 @@ void braid_transfer_done(struct braid_transfer *transfer, bool ok)
 	struct braid_flow *flow = source ? source->flow : transfer->sink->flow;
 
 	list_del(&transfer->link);
+	braid_transfer_end(transfer, ok);
 	if (source)
 		source->nr_loans--;
 	/*
-	 * The host has taken the memory back. The peer must hear of that now:
+	 * The memory has been taken back early. The peer must hear of that now:
 	 * by the time that it asks, a later READ may have stopped the flow.
 	 */
-	if (source && !transfer->cancelled && !braid_source_is_requests(source))
+	if (source && !transfer->recalled && !braid_source_is_requests(source))
 		braid_source_go_back(source, transfer->start);
+	if (source)
+		braid_source_wake(source);
 	if (flow->state == BRAID_FLOW_STOPPING)
 		finish_stopping(flow);
 	else if (!source)
@@ -175,20 +185,20 @@ static struct braid_flow *find(struct braid_conn *conn, u32 qpn)
 }
 
 /* Returns false if the frame must come again. */
-bool braid_flow_data(struct braid_path *path, struct braid_buf *buf,
+bool braid_flow_data(struct braid_conn *conn, struct braid_buf *buf,
 		     struct braid_data *data)
 {
-	struct braid_flow *flow = find(path->conn, data->qpn);
+	struct braid_flow *flow = find(conn, data->qpn);
 	bool response = data->flags & BRAID_DATA_RESPONSE;
 
 	if (!flow || !(response ? flow->requester.open : flow->responder.open)) {
-		braid_host_count(path->conn, BRAID_COUNT_RX_STRAY_FRAMES, 1);
+		braid_host_count(conn, BRAID_COUNT_RX_STRAY_FRAMES, 1);
 		return true;
 	}
 	data->sequence -= response ? flow->requester.first : flow->responder.first;
 	return braid_sink_receive(response ? &flow->requester.responses :
 					     &flow->responder.requests,
-				  path, buf, data);
+				  buf, data);
 }
 
 static void repeat_farewells(struct braid_conn *conn, u32 qpn)

@@ -57,14 +57,26 @@ struct braid_outgoing {
  * struct braid_transfer - bytes that travel by reference; in a host object
  * @source: set for a loan
  * @sink: set for a fetch
+ * @path: NULL once that is gone
+ * @due: by when it should have ended
+ * @handle: names a loan; the host sets this
+ * @ready: the peer may be told of the loan
+ * @recalled: the loan is cancelled because the peer has no more use for it
  */
 struct braid_transfer {
 	struct list_head link;
+	struct list_head path_link;
 	struct braid_source *source;
 	struct braid_sink *sink;
+	struct braid_path *path;
 	u64 start;
 	u64 end;
+	u64 begun_at;
+	u64 due;
+	struct braid_handle handle;
+	bool ready;
 	bool cancelled;
+	bool recalled;
 };
 
 /**
@@ -74,6 +86,8 @@ struct braid_transfer {
  * @current_message: the message that @next is in, or NULL after the last
  * @next: what is sent next
  * @high: the furthest that @next has been
+ * @placed: the peer has placed everything before this
+ * @plain_until: nothing before this is lent
  * @end: the sequence number of the next message to be added
  * @spans: unsettled spans that point here
  */
@@ -81,10 +95,13 @@ struct braid_source {
 	struct braid_flow *flow;
 	struct list_head messages;
 	struct list_head ready_link;
+	struct list_head spill_link;
 	struct list_head loans;
 	struct braid_outgoing *current_message;
 	u64 next;
 	u64 high;
+	u64 placed;
+	u64 plain_until;
 	u32 end;
 	u32 queued;
 	u32 spans;
@@ -98,6 +115,7 @@ struct braid_source {
  * @refetch: where the first fetch that failed starts, if @failed
  * @lacking: the peer must send again up to here
  * @message: the message that @next is in, if @begun
+ * @borrows: the peer has lent it something, and so may await a RECEIPT
  */
 struct braid_sink {
 	struct braid_flow *flow;
@@ -110,6 +128,7 @@ struct braid_sink {
 	bool begun;
 	bool failed;
 	bool closed;
+	bool borrows;
 };
 
 /**
@@ -229,6 +248,7 @@ static inline bool braid_flow_movable(const struct braid_flow *flow)
 void braid_flow_attach(struct braid_conn *conn, struct braid_flow *flow, u32 qpn,
 		       u32 remote_qpn, struct braid_outgoing *slots, u8 depth,
 		       bool reserved);
+void braid_flow_kick(struct braid_flow *flow);
 void braid_flow_stop(struct braid_flow *flow);
 void braid_flow_leave(struct braid_flow *flow);
 void braid_flow_join(struct braid_conn *conn, struct braid_flow *flow);
@@ -238,7 +258,7 @@ void braid_transfer_done(struct braid_transfer *transfer, bool ok);
 struct braid_builder;
 
 void braid_flow_owe(struct braid_flow *flow, enum braid_owed frame);
-bool braid_flow_data(struct braid_path *path, struct braid_buf *buf,
+bool braid_flow_data(struct braid_conn *conn, struct braid_buf *buf,
 		     struct braid_data *data);
 void braid_flow_control(struct braid_path *path,
 			const struct braid_control *control);
@@ -261,12 +281,21 @@ bool braid_source_rebuild(struct braid_builder *builder, struct braid_span *span
 void braid_source_settle(struct braid_span *span);
 void braid_source_go_back(struct braid_source *source, u64 position);
 void braid_source_receipt(struct braid_source *source, u64 position, bool again);
-bool braid_source_recall(struct braid_source *source, u64 position);
+
+/* loan.c; the first is for the host */
+void braid_loan_ready(struct braid_transfer *loan);
+void braid_loans_survey(struct braid_conn *conn);
+bool braid_loans_prepare(struct braid_source *source);
+struct braid_transfer *braid_loan_from(struct braid_source *source, u64 position);
+u64 braid_loans_time(struct braid_source *source);
+bool braid_loans_recall(struct braid_source *source, u64 position);
+void braid_loans_recall_all(struct braid_source *source);
+bool braid_loans_stand(struct braid_source *source);
 
 /* sink.c */
 void braid_sink_init(struct braid_sink *sink, struct braid_flow *flow);
-bool braid_sink_receive(struct braid_sink *sink, struct braid_path *path,
-			struct braid_buf *buf, const struct braid_data *data);
+bool braid_sink_receive(struct braid_sink *sink, struct braid_buf *buf,
+			const struct braid_data *data);
 void braid_sink_resume(struct braid_sink *sink);
 void braid_sink_fetched(struct braid_sink *sink, u64 start, bool ok);
 void braid_sink_halt(struct braid_sink *sink);

@@ -23,6 +23,7 @@ enum braid_greeting_type {
 };
 
 #define BRAID_RAIL_IS_DOWN	0x01
+#define BRAID_RAIL_IS_STANDBY	0x02
 
 struct braid_wire_rail {
 	u8 id;

@@ -111,7 +111,10 @@ void braid_verbs_complete(struct braid_flow *flow,
 bool braid_verbs_gather(struct braid_flow *flow, struct braid_outgoing *out,
 			u32 offset, struct braid_buf *buf, u32 at, u32 length);
 
-/* Checks a request from the peer. An atomic takes effect and sets @result. */
+/*
+ * Checks a request from the peer. An atomic takes effect and sets @result. After
+ * BRAID_BUSY, the host calls braid_flow_kick() for another try.
+ */
 enum braid_status braid_verbs_begin(struct braid_flow *flow,
 				    const struct braid_message *message,
 				    u64 *result);
@@ -133,17 +136,20 @@ void braid_verbs_stopped(struct braid_flow *flow, enum braid_status fault);
 /*
  * Transfers by reference. Each one ends with a call of braid_transfer_done().
  *
- * braid_verbs_lend() lets the peer fetch some of the bytes that @data covers,
- * from the first on, and sets its length and handle. It returns NULL where
- * they had better travel by value.
+ * Both come zeroed, but for a loan's handle and whether it is ready at once. If
+ * not, the host calls braid_loan_ready() when it is.
+ *
+ * braid_verbs_lend() lets the peer fetch @length bytes of @out from @offset on,
+ * or fewer, and then lowers @length. It returns NULL where they had better
+ * travel by value.
  *
  * braid_verbs_fetch() starts to place them. If it can neither do so nor find
  * fault with the memory, it returns BRAID_OK and leaves @transfer NULL.
  */
 struct braid_transfer *braid_verbs_lend(struct braid_flow *flow,
 					struct braid_path *path,
-					struct braid_outgoing *out,
-					struct braid_data *data);
+					struct braid_outgoing *out, u32 offset,
+					u32 *length);
 enum braid_status braid_verbs_fetch(struct braid_flow *flow,
 				    struct braid_path *path,
 				    struct braid_outgoing *request,

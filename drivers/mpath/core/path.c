@@ -13,6 +13,7 @@
 #define STALE_TIME		BRAID_MS(500)
 #define ACTIVE_PROBE_INTERVAL	BRAID_MS(200)
 #define IDLE_PROBE_INTERVAL	BRAID_MS(2000)
+#define TIER_GRACE		BRAID_MS(20)
 #define METER_INTERVAL		BRAID_MS(500)
 
 /* Rounds of probes before they slow down, and before they need a reason. */
@@ -48,6 +49,7 @@ static void go_down(struct braid_path *path)
 	path->attempts = attempts;
 	path->mtu = 0;
 	braid_recovery_abandon(path);
+	braid_pace_abandon(path, false);
 }
 
 static void go_stale(struct braid_path *path)
@@ -76,6 +78,7 @@ void braid_path_add(struct braid_conn *conn, struct braid_path *path,
 	path->loss_at = BRAID_NEVER;
 	INIT_LIST_HEAD(&path->bursts);
 	braid_spray_init(path);
+	braid_pace_init(path);
 	list_add_tail(&path->link, &conn->paths);
 }
 
@@ -83,6 +86,7 @@ void braid_path_remove(struct braid_path *path)
 {
 	set_health(path, BRAID_DOWN);
 	braid_recovery_abandon(path);
+	braid_pace_abandon(path, true);
 	list_del(&path->link);
 	if (path->conn->reply_path == path)
 		path->conn->reply_path = NULL;
@@ -213,21 +217,36 @@ static u64 next_probe(const struct braid_path *path)
 static u64 health_deadline(const struct braid_path *path)
 {
 	if (path->health == BRAID_UP && path->in_flight)
-		return path->waiting_since + braid_path_timeout(path);
+		return path->waiting_since + braid_path_timeout(path) + braid_pace_delay(path);
 	if (path->health == BRAID_STALE)
 		return path->waiting_since +
 		       max(STALE_TIME, 4 * braid_path_timeout(path));
 	return BRAID_NEVER;
 }
 
+static u64 grace_end(const struct braid_path *path)
+{
+	return path->health != BRAID_STALE ? 0 :
+	       path->waiting_since + max(TIER_GRACE, 2 * braid_path_timeout(path));
+}
+
+/* A busy host makes paths stale for a moment, which must not call on a farther tier. */
+bool braid_path_holds_tier(const struct braid_path *path)
+{
+	return path->health == BRAID_UP || path->conn->now < grace_end(path);
+}
+
 /* Returns when to call again. */
 u64 braid_path_run(struct braid_path *path)
 {
-	u64 now = path->conn->now;
+	u64 now = path->conn->now, deadline;
 
 	if (!path->limit)
 		return BRAID_NEVER;
 
+	deadline = braid_pace_run(path);
+	if (now < grace_end(path))
+		deadline = min(deadline, grace_end(path));
 	if (now >= health_deadline(path)) {
 		if (path->health == BRAID_UP)
 			go_stale(path);
@@ -249,7 +268,7 @@ u64 braid_path_run(struct braid_path *path)
 		path->probed_at = now;
 		path->sent_at = now;
 	}
-	return min3(health_deadline(path), next_probe(path), path->loss_at);
+	return min(deadline, min3(health_deadline(path), next_probe(path), path->loss_at));
 }
 
 void braid_meter_add(struct braid_meter *meter, u32 bytes, u64 now)

@@ -13,6 +13,7 @@
 
 struct braid_conn;
 struct braid_source;
+struct braid_transfer;
 
 /* The stretch of one source that one packet carried. */
 struct braid_span {
@@ -156,6 +157,42 @@ struct braid_meter {
 	u64 rate;
 };
 
+/**
+ * struct braid_lending - a path's transfers by reference; see pace.c
+ * @min_loan: less is cheaper to copy; 0 if the rail cannot fetch. The host sets
+ *	this and @max_loan.
+ * @lent: the bytes in its loans, as @fetching are those in its fetches
+ * @pace: at which we fetch, in bytes per millisecond
+ * @peer_pace: at which the peer does, or 0 if it will not
+ * @progress_at: when a fetch last ended, or the first began
+ * @failures: in a row, counting those that were under way together as one
+ */
+struct braid_lending {
+	u32 min_loan;
+	u32 max_loan;
+	struct list_head transfers;
+	u64 lent;
+	u64 fetching;
+	u32 pace;
+	u32 peer_pace;
+	u64 recent_bytes;
+	u64 recent_time;
+	u64 lent_at;
+	u64 progress_at;
+	u64 audit_at;
+	u64 failed_at;
+	u64 refuse_until;
+	u8 failures;
+};
+
+/* Only the paths of the nearest tier that works carry data. */
+enum braid_tier {
+	BRAID_TIER_KERNEL,
+	BRAID_TIER_HOST,
+	BRAID_TIER_NETWORK,
+	BRAID_TIER_STANDBY,
+};
+
 enum braid_health {
 	BRAID_DOWN,
 	BRAID_STALE,
@@ -166,7 +203,7 @@ enum braid_health {
  * struct braid_path - see above; part of a host object
  * @limit: the largest packet that the route allows, or 0 without a route
  * @burst_limit: the most bytes that the rail takes at once
- * @lends: the rail can carry references
+ * @tier: &enum braid_tier; the host sets it
  * @mtu: the largest packet that is known to get through
  * @doubts: large packets lost since one of @mtu last got through
  * @proved_at: when that one was sent
@@ -186,7 +223,7 @@ struct braid_path {
 	struct braid_conn *conn;
 	u8 local_rail;
 	u8 remote_rail;
-	bool lends;
+	u8 tier;
 	u32 limit;
 	u32 burst_limit;
 
@@ -217,6 +254,7 @@ struct braid_path {
 	bool resent_early;
 	struct braid_window window;
 	struct braid_spray spray;
+	struct braid_lending lending;
 
 	bool ack_owed;
 	bool probe_heard;
@@ -248,6 +286,7 @@ void braid_path_proved(struct braid_path *path, const struct braid_burst *burst,
 		       u32 size);
 void braid_path_doubt(struct braid_path *path, const struct braid_burst *burst,
 		      u32 packets);
+bool braid_path_holds_tier(const struct braid_path *path);
 u64 braid_path_run(struct braid_path *path);
 void braid_meter_add(struct braid_meter *meter, u32 bytes, u64 now);
 u64 braid_meter_rate(const struct braid_meter *meter, u64 now);
@@ -271,6 +310,20 @@ bool braid_window_loaded(struct braid_path *path);
 void braid_window_sent(struct braid_path *path, u32 bytes);
 u64 braid_window_run(struct braid_path *path);
 u32 braid_window_room(struct braid_path *path, u64 backlog);
+
+/* pace.c */
+void braid_pace_init(struct braid_path *path);
+u64 braid_pace_time(u32 pace, u64 bytes);
+u32 braid_pace_piece(const struct braid_path *path, u32 pace);
+bool braid_pace_fetches(const struct braid_path *path);
+u16 braid_pace_code(const struct braid_path *path);
+void braid_pace_heard(struct braid_path *path, u16 code);
+u64 braid_pace_delay(const struct braid_path *path);
+void braid_transfer_begin(struct braid_transfer *transfer, struct braid_path *path,
+			  u64 start, u32 length);
+void braid_transfer_end(struct braid_transfer *transfer, bool ok);
+void braid_pace_abandon(struct braid_path *path, bool gone);
+u64 braid_pace_run(struct braid_path *path);
 
 /* spray.c */
 void braid_spray_init(struct braid_path *path);

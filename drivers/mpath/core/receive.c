@@ -122,6 +122,7 @@ static bool receive_frames(struct braid_path *path, struct braid_buf *buf,
 		case BRAID_FRAME_PAD:
 			break;
 		case BRAID_FRAME_ACK:
+			braid_pace_heard(path, frame.ack.pace);
 			/* An ACK that others have overtaken earns its route no echo. */
 			if (braid_recovery_ack(path, &frame.ack))
 				path->echo = vpath;
@@ -136,7 +137,7 @@ static bool receive_frames(struct braid_path *path, struct braid_buf *buf,
 		case BRAID_FRAME_DATA:
 			conn->active_until = conn->now + BRAID_ACTIVE_TIME;
 			conn->reply_path = path;
-			taken &= braid_flow_data(path, buf, &frame.data);
+			taken &= braid_flow_data(conn, buf, &frame.data);
 			break;
 		default:
 			braid_flow_control(path, &frame.control);

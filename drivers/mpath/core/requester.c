@@ -77,7 +77,7 @@ void braid_requester_rearm(struct braid_flow *flow)
 		soon = min(soon, max(requester->rnr_delay, flow->conn->timeout));
 	/* Nothing is in flight that would bring the missing frame by itself. */
 	else if (requester->open &&
-		 (source->spans || !list_empty(&source->ready_link) ||
+		 (source->spans || source->nr_loans || !list_empty(&source->ready_link) ||
 		  requester->executed == braid_sequence(source->high)))
 		soon = BRAID_NEVER;
 	set_timer(flow, oldest(flow)->status ? 0 : min(soon, period(flow)));
@@ -244,7 +244,7 @@ void braid_requester_complete(struct braid_flow *flow)
 		if ((s32)(request->sequence - requester->executed) >= 0 ||
 		    (braid_message_is_answered(&request->message) &&
 		     !request->answered) ||
-		    braid_source_recall(source, braid_position(request->sequence + 1, 0)))
+		    braid_loans_recall(source, braid_position(request->sequence + 1, 0)))
 			break;
 		braid_verbs_complete(flow, braid_source_take(source));
 		completed = true;
@@ -451,7 +451,7 @@ static void expire(struct braid_flow *flow)
 
 	requester->pokes++;
 	braid_flow_owe(flow, requester->open ? BRAID_OWE_POKE : BRAID_OWE_OPEN);
-	if (braid_before(sink->next, sink->lacking))
+	if (sink->borrows)
 		braid_flow_owe(flow, BRAID_OWE_RESPONSE_RECEIPT);
 	conn->active_until = conn->now + BRAID_ACTIVE_TIME;
 	if (conn->timeout << requester->backoff < MAX_PERIOD)

@@ -45,7 +45,7 @@ bool braid_responder_poked(struct braid_flow *flow,
 		return false;
 
 	braid_flow_owe(flow, BRAID_OWE_STATUS);
-	if (braid_before(sink->next, sink->lacking))
+	if (sink->borrows)
 		braid_flow_owe(flow, BRAID_OWE_REQUEST_RECEIPT);
 
 	/*
@@ -69,7 +69,7 @@ static void respond(struct braid_flow *flow, const struct braid_message *request
 
 	/* The peer would not have asked unless it had the oldest response. */
 	if (!list_empty(&source->messages) && source->messages.next == &response->link) {
-		braid_source_recall(source, braid_position(response->sequence + 1, 0));
+		braid_loans_recall(source, braid_position(response->sequence + 1, 0));
 		braid_source_take(source);
 	}
 	responder->next_slot = (responder->next_slot + 1) % responder->depth;
@@ -96,7 +96,7 @@ static bool reading(struct braid_responder *responder)
 		if (response->message.opcode == BRAID_OP_READ_RESPONSE)
 			return true;
 	}
-	return false;
+	return braid_loans_stand(source);
 }
 
 enum braid_status braid_responder_begin(struct braid_flow *flow,
@@ -119,6 +119,8 @@ enum braid_status braid_responder_begin(struct braid_flow *flow,
 		return BRAID_INVALID_REQUEST;
 
 	status = braid_verbs_begin(flow, request, &result);
+	if (status == BRAID_BUSY)
+		return BRAID_NOT_READY;
 	if (status == BRAID_NOT_READY) {
 		responder->not_ready = true;
 		braid_flow_owe(flow, BRAID_OWE_STATUS);

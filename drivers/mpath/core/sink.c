@@ -26,8 +26,6 @@ struct braid_held {
 	u64 end;
 	struct braid_buf *buf;
 	struct braid_data data;
-	u8 local_rail;
-	u8 remote_rail;
 };
 
 static u64 start_of(const struct braid_data *data)
@@ -71,20 +69,6 @@ static struct braid_outgoing *target(struct braid_sink *sink)
 	return braid_sink_is_requests(sink) ? NULL : sink->flow->requester.awaited;
 }
 
-/* Once all fetches have ended, goes back to the first that failed. */
-static void retire_fetches(struct braid_sink *sink)
-{
-	if (!list_empty(&sink->fetches))
-		return;
-	if (sink->failed) {
-		if (braid_before(sink->lacking, sink->next))
-			sink->lacking = sink->next;
-		sink->next = sink->refetch;
-		sink->failed = false;
-	}
-	owe_receipt(sink);
-}
-
 static void note_failure(struct braid_sink *sink, u64 start)
 {
 	if (!sink->failed || braid_before(start, sink->refetch))
@@ -92,15 +76,16 @@ static void note_failure(struct braid_sink *sink, u64 start)
 	sink->failed = true;
 }
 
-static enum braid_status fetch(struct braid_sink *sink, struct braid_path *path,
-			       const struct braid_data *data)
+static enum braid_status fetch(struct braid_sink *sink, const struct braid_data *data)
 {
+	struct braid_path *path = braid_conn_find_path(sink->flow->conn, data->dst_rail,
+						       data->src_rail);
 	struct braid_transfer *transfer = NULL;
 	enum braid_status status;
 	u64 start = sink->next;
 
 	/* A reference cannot be cut, and after a failure it has been recalled. */
-	if (path && path->lends && !sink->flow->lossy && start == start_of(data) &&
+	if (path && braid_pace_fetches(path) && !sink->flow->lossy && start == start_of(data) &&
 	    !braid_before(start, sink->lacking)) {
 		status = braid_verbs_fetch(sink->flow, path, target(sink), data,
 					   &transfer);
@@ -108,16 +93,13 @@ static enum braid_status fetch(struct braid_sink *sink, struct braid_path *path,
 			return status;
 	}
 	sink->next = end_of(data);
+	sink->borrows = true;
 	if (transfer) {
-		*transfer = (struct braid_transfer) {
-			.sink = sink,
-			.start = start,
-			.end = sink->next,
-		};
+		transfer->sink = sink;
+		braid_transfer_begin(transfer, path, start, data->length);
 		list_add_tail(&transfer->link, &sink->fetches);
 	} else {
 		note_failure(sink, start);
-		retire_fetches(sink);
 	}
 	return BRAID_OK;
 }
@@ -137,8 +119,7 @@ static enum braid_status begin(struct braid_sink *sink,
 }
 
 /* @data covers @sink->next. BRAID_NOT_READY means that it has to wait. */
-static enum braid_status execute(struct braid_sink *sink, struct braid_path *path,
-				 struct braid_buf *buf,
+static enum braid_status execute(struct braid_sink *sink, struct braid_buf *buf,
 				 const struct braid_data *data)
 {
 	u32 offset = sink->next, end = data->offset + data->length, payload;
@@ -160,7 +141,7 @@ static enum braid_status execute(struct braid_sink *sink, struct braid_path *pat
 		return BRAID_INVALID_REQUEST;
 	if (data->flags & BRAID_DATA_REFERENCE)
 		return end + BRAID_TAIL > payload ? BRAID_INVALID_REQUEST :
-						    fetch(sink, path, data);
+						    fetch(sink, data);
 	if (end + BRAID_TAIL > payload && !list_empty(&sink->fetches))
 		return BRAID_NOT_READY;
 
@@ -176,7 +157,8 @@ static enum braid_status execute(struct braid_sink *sink, struct braid_path *pat
 		return BRAID_OK;
 
 	sink->begun = false;
-	sink->lacking = sink->next;
+	if (braid_before(sink->lacking, sink->next))
+		sink->lacking = sink->next;
 	if (braid_sink_is_requests(sink))
 		braid_responder_end(sink->flow);
 	else
@@ -205,12 +187,30 @@ static void release(struct braid_conn *conn, struct braid_held *held)
 	braid_host_free(held);
 }
 
+/*
+ * Once all fetches have ended, goes back to the first that failed. The peer will
+ * recall every loan and send all from there again, so what waits is of no use.
+ */
+static void go_back(struct braid_sink *sink)
+{
+	if (!sink->failed || !list_empty(&sink->fetches))
+		return;
+	if (!list_empty(&sink->runs))
+		sink->next = list_last_entry(&sink->runs, struct braid_held, link)->end;
+	if (braid_before(sink->lacking, sink->next))
+		sink->lacking = sink->next;
+	while (!list_empty(&sink->runs))
+		release(sink->flow->conn, pop(sink));
+	sink->next = sink->refetch;
+	sink->failed = false;
+	owe_receipt(sink);
+}
+
 /* Executes the frames that no longer have to wait. */
 static enum braid_status drain(struct braid_sink *sink)
 {
 	struct braid_conn *conn = sink->flow->conn;
 	enum braid_status status;
-	struct braid_path *path;
 	struct braid_held *held;
 
 	while (!list_empty(&sink->runs)) {
@@ -218,10 +218,7 @@ static enum braid_status drain(struct braid_sink *sink)
 		if (braid_before(sink->next, start_of(&held->data)))
 			break;
 		if (braid_before(sink->next, end_of(&held->data))) {
-			path = held->data.flags & BRAID_DATA_REFERENCE ?
-			       braid_conn_find_path(conn, held->local_rail,
-						    held->remote_rail) : NULL;
-			status = execute(sink, path, held->buf, &held->data);
+			status = execute(sink, held->buf, &held->data);
 			if (status)
 				return status;
 		}
@@ -233,9 +230,12 @@ static enum braid_status drain(struct braid_sink *sink)
 /* Only now that no frame is in hand may the flow stop. */
 static void conclude(struct braid_sink *sink, enum braid_status status)
 {
-	if (status && status != BRAID_NOT_READY)
+	if (status && status != BRAID_NOT_READY) {
 		fail(sink, status);
-	else if (!braid_sink_is_requests(sink))
+		return;
+	}
+	go_back(sink);
+	if (!braid_sink_is_requests(sink))
 		braid_requester_complete(sink->flow);
 }
 
@@ -249,7 +249,7 @@ void braid_sink_fetched(struct braid_sink *sink, u64 start, bool ok)
 {
 	if (!ok)
 		note_failure(sink, start);
-	retire_fetches(sink);
+	owe_receipt(sink);
 	braid_sink_resume(sink);
 }
 
@@ -270,8 +270,8 @@ static void merge(struct braid_sink *sink, struct braid_held *run)
 	}
 }
 
-static bool hold(struct braid_sink *sink, struct braid_path *path,
-		 struct braid_buf *buf, const struct braid_data *data)
+static bool hold(struct braid_sink *sink, struct braid_buf *buf,
+		 const struct braid_data *data)
 {
 	struct braid_flow *flow = sink->flow;
 	struct list_head *before = &sink->runs;
@@ -298,8 +298,6 @@ static bool hold(struct braid_sink *sink, struct braid_path *path,
 	held->next = NULL;
 	held->buf = buf;
 	held->data = *data;
-	held->local_rail = path->local_rail;
-	held->remote_rail = path->remote_rail;
 
 	if (run && !braid_before(run->end, start_of(data))) {
 		run->last->next = held;
@@ -314,8 +312,8 @@ static bool hold(struct braid_sink *sink, struct braid_path *path,
 }
 
 /* Returns false if the frame must come again. */
-bool braid_sink_receive(struct braid_sink *sink, struct braid_path *path,
-			struct braid_buf *buf, const struct braid_data *data)
+bool braid_sink_receive(struct braid_sink *sink, struct braid_buf *buf,
+			const struct braid_data *data)
 {
 	s32 ahead = data->sequence - braid_sequence(sink->next);
 	enum braid_status status;
@@ -323,7 +321,7 @@ bool braid_sink_receive(struct braid_sink *sink, struct braid_path *path,
 	/* The first number is random, so frames of an earlier life fall here. */
 	if (ahead < -BRAID_FLOW_MESSAGES || ahead >= BRAID_FLOW_MESSAGES ||
 	    sink->closed) {
-		braid_host_count(path->conn, BRAID_COUNT_RX_STRAY_FRAMES, 1);
+		braid_host_count(sink->flow->conn, BRAID_COUNT_RX_STRAY_FRAMES, 1);
 		return true;
 	}
 	if (!braid_sink_is_requests(sink))
@@ -334,11 +332,11 @@ bool braid_sink_receive(struct braid_sink *sink, struct braid_path *path,
 		return true;
 	}
 	if (braid_before(sink->next, start_of(data)))
-		return hold(sink, path, buf, data);
+		return hold(sink, buf, data);
 
-	status = execute(sink, path, buf, data);
+	status = execute(sink, buf, data);
 	if (status == BRAID_NOT_READY)
-		return hold(sink, path, buf, data);
+		return hold(sink, buf, data);
 	conclude(sink, status ?: drain(sink));
 	return true;
 }

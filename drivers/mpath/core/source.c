@@ -14,10 +14,6 @@
 /* About what a message costs on the wire besides its payload. */
 #define MESSAGE_COST	56
 
-/* Below this, copying is cheaper than lending. */
-#define MIN_LOAN	8192
-#define MAX_LOANS	16
-
 /* Losses of the same bytes that make a refusal likelier than chance. */
 #define MAX_LOSSES	6
 
@@ -26,6 +22,7 @@ void braid_source_init(struct braid_source *source, struct braid_flow *flow)
 	*source = (struct braid_source) { .flow = flow };
 	INIT_LIST_HEAD(&source->messages);
 	INIT_LIST_HEAD(&source->ready_link);
+	INIT_LIST_HEAD(&source->spill_link);
 	INIT_LIST_HEAD(&source->loans);
 }
 
@@ -61,12 +58,16 @@ static struct braid_outgoing *message_at(struct braid_source *source,
 	return NULL;
 }
 
+/* This makes the loans that the next frames refer to. */
 static bool may_send(struct braid_source *source)
 {
-	return source->current_message &&
-	       source->flow->state == BRAID_FLOW_RUNNING &&
-	       (!braid_source_is_requests(source) ||
-		braid_requester_may_send(source->flow, source->current_message));
+	struct braid_flow *flow = source->flow;
+
+	if (!source->current_message || flow->state != BRAID_FLOW_RUNNING ||
+	    (braid_source_is_requests(source) &&
+	     !braid_requester_may_send(flow, source->current_message)))
+		return false;
+	return (!flow->conn->lenders && !source->nr_loans) || braid_loans_prepare(source);
 }
 
 /* To be called when what held the source back may have changed. */
@@ -100,6 +101,11 @@ struct braid_outgoing *braid_source_take(struct braid_source *source)
 	}
 	if (out)
 		list_del(&out->link);
+	/* Positions wrap, so none may be left far behind. */
+	if (braid_before(source->placed, base(source)))
+		source->placed = base(source);
+	if (braid_before(source->plain_until, source->placed))
+		source->plain_until = source->placed;
 	return out;
 }
 
@@ -111,26 +117,12 @@ u32 braid_source_backlog(const struct braid_source *source)
 	return out ? source->queued - out->queued - (u32)source->next ?: 1 : 1;
 }
 
-/* Calls in the loans before @position. Returns whether any is still out. */
-bool braid_source_recall(struct braid_source *source, u64 position)
-{
-	struct braid_transfer *loan;
-	bool out = false;
-
-	list_for_each_entry(loan, &source->loans, link) {
-		if (braid_before(position, loan->end))
-			break;
-		braid_transfer_cancel(loan);
-		out = true;
-	}
-	return out;
-}
-
 void braid_source_halt(struct braid_source *source)
 {
 	list_del_init(&source->ready_link);
+	list_del_init(&source->spill_link);
 	braid_recovery_forget(source->flow->conn, source);
-	braid_source_recall(source, source->high);
+	braid_loans_recall_all(source);
 }
 
 void braid_source_go_back(struct braid_source *source, u64 position)
@@ -147,39 +139,15 @@ void braid_source_go_back(struct braid_source *source, u64 position)
 
 void braid_source_receipt(struct braid_source *source, u64 position, bool again)
 {
-	if (braid_before(position, base(source)) ||
-	    braid_before(source->high, position))
+	if (braid_before(position, source->placed) || braid_before(source->high, position))
 		return;
-	braid_source_recall(source, again ? source->high : position);
-	if (again)
+	source->placed = position;
+	if (again) {
+		braid_loans_recall_all(source);
 		braid_source_go_back(source, position);
-}
-
-static struct braid_transfer *lend(struct braid_builder *builder,
-				   struct braid_source *source,
-				   struct braid_outgoing *out,
-				   struct braid_data *data)
-{
-	u32 rest = braid_message_payload(&out->message) - data->offset;
-	u64 start = braid_position(out->sequence, data->offset);
-	struct braid_transfer *loan;
-
-	/* What is sent again goes by value: its loan may be why it was lost. */
-	if (!builder->path->lends || source->flow->lossy || rest < MIN_LOAN + BRAID_TAIL ||
-	    braid_before(start, source->high) || source->nr_loans >= MAX_LOANS)
-		return NULL;
-	data->length = rest - BRAID_TAIL;
-	loan = braid_verbs_lend(source->flow, builder->path, out, data);
-	if (!loan)
-		return NULL;
-	*loan = (struct braid_transfer) {
-		.source = source,
-		.start = start,
-		.end = start + data->length,
-	};
-	list_add_tail(&loan->link, &source->loans);
-	source->nr_loans++;
-	return loan;
+	} else {
+		braid_loans_recall(source, position);
+	}
 }
 
 /*
@@ -194,11 +162,14 @@ static bool build_frame(struct braid_builder *builder,
 	u32 header = braid_wire_data_size(&out->message, offset), wanted, room;
 	bool requests = braid_source_is_requests(source);
 	struct braid_flow *flow = source->flow;
+	struct braid_transfer *loan = braid_loan_from(source, *position);
 	union braid_wire_frame wire;
 	struct braid_data data;
 	u32 carried = 0;
 	u64 end;
 
+	if (loan && loan->start != *position && braid_before(loan->start, limit))
+		limit = loan->start;
 	wanted = (braid_sequence(limit) == out->sequence ? (u32)limit : payload) -
 		 offset;
 	if (!braid_builder_has_span(builder))
@@ -212,8 +183,12 @@ static bool build_frame(struct braid_builder *builder,
 	data.sequence = out->sequence +
 			(requests ? flow->requester.first : flow->responder.first);
 	data.offset = offset;
-	if (lend(builder, source, out, &data)) {
+	if (loan && loan->start == *position && loan->ready) {
 		data.flags |= BRAID_DATA_REFERENCE;
+		data.length = loan->end - loan->start;
+		data.src_rail = loan->path->local_rail;
+		data.dst_rail = loan->path->remote_rail;
+		data.handle = loan->handle;
 	} else {
 		carried = min(wanted, room - header);
 		data.length = carried;
@@ -225,7 +200,6 @@ static bool build_frame(struct braid_builder *builder,
 					   builder->at + header, carried)) {
 		if (requests) {
 			braid_requester_unreadable(flow, out);
-			*position = limit;
 			return true;
 		}
 		/* Not the responder's fault: the READ may be long complete. */
@@ -302,8 +276,8 @@ bool braid_source_rebuild(struct braid_builder *builder, struct braid_span *span
 	u32 at = builder->at;
 	bool room = true;
 
-	if (braid_before(span->start, base(source)))
-		span->start = base(source);
+	if (braid_before(span->start, source->placed))
+		span->start = source->placed;
 	if (braid_before(source->next, span->end))
 		span->end = source->next;
 

@@ -117,7 +117,7 @@ static u64 arrival_time(const struct braid_path *path)
  * Data goes where it will arrive first. So a slow path is left idle if a quick
  * one, though its window is full now, would be done with everything sooner.
  */
-static struct braid_path *choose_path(struct braid_conn *conn, u64 backlog,
+static struct braid_path *choose_path(struct braid_conn *conn, u64 backlog, bool spill,
 				      u32 *room, u64 *deadline)
 {
 	u64 best_time = BRAID_NEVER, wait_time = BRAID_NEVER, time;
@@ -125,7 +125,7 @@ static struct braid_path *choose_path(struct braid_conn *conn, u64 backlog,
 	u32 size;
 
 	list_for_each_entry(path, &conn->paths, link) {
-		if (path->health != BRAID_UP)
+		if (!braid_path_carries(path) || (spill && path->lending.min_loan))
 			continue;
 		size = braid_window_room(path, backlog);
 		if (!size) {
@@ -209,6 +209,34 @@ static bool send_data(struct braid_path *path, u32 size, u64 backlog,
 	return true;
 }
 
+/*
+ * A source that has lent all that it may sends bytes over a path that cannot lend,
+ * if they arrive before their turn comes. Returns whether it did.
+ */
+static bool spill(struct braid_conn *conn, u64 *deadline)
+{
+	struct braid_source *source;
+	struct braid_path *path;
+	u32 room = 0;
+	bool sent;
+
+	if (list_empty(&conn->spills) || conn->lenders == conn->paths_up)
+		return false;
+	source = list_first_entry(&conn->spills, struct braid_source, spill_link);
+	path = choose_path(conn, MAX_BACKLOG, true, &room, deadline);
+	if (!path || arrival_time(path) > braid_loans_time(source))
+		return false;
+
+	list_del_init(&source->spill_link);
+	conn->spilling = source;
+	braid_source_wake(source);
+	sent = send_data(path, room, MAX_BACKLOG, false);
+	conn->spilling = NULL;
+	list_del_init(&source->ready_link);
+	braid_source_wake(source);
+	return sent;
+}
+
 /* Sends ACKs and control frames by themselves, whatever the window says. */
 static bool send_bare(struct braid_path *path, u8 vpath, bool control,
 		      bool numbered)
@@ -234,7 +262,7 @@ static struct braid_path *quickest_path(struct braid_conn *conn)
 	struct braid_path *path, *best = NULL;
 
 	list_for_each_entry(path, &conn->paths, link)
-		if (path->health == BRAID_UP && (!best || path->srtt < best->srtt))
+		if (braid_path_carries(path) && (!best || path->srtt < best->srtt))
 			best = path;
 	return best;
 }
@@ -292,11 +320,16 @@ u64 braid_transmit(struct braid_conn *conn)
 	for (;;) {
 		backlog = flow_backlog(conn);
 		datagrams = conn->datagram_bytes && (conn->datagrams_next || !backlog);
-		if (!backlog && !datagrams)
-			break;
+		if (!backlog && !datagrams) {
+			if (!budget)
+				deadline = conn->now;
+			if (!budget-- || !spill(conn, &deadline))
+				break;
+			continue;
+		}
 		conn->active_until = conn->now + BRAID_ACTIVE_TIME;
 		note_reply(conn);
-		path = choose_path(conn, backlog + conn->datagram_bytes, &room,
+		path = choose_path(conn, backlog + conn->datagram_bytes, false, &room,
 				   &deadline);
 		if (!path)
 			break;

@@ -118,6 +118,8 @@ static u32 parse_data(const union braid_wire_frame *wire, u32 at,
 			return 0;
 		memcpy(&reference, wire->bytes + size, sizeof(reference));
 		data->length = be32_to_cpu(reference.length);
+		data->src_rail = reference.src_rail;
+		data->dst_rail = reference.dst_rail;
 		data->handle = reference.handle;
 	}
 	if ((u64)data->offset + data->length > BRAID_MAX_LENGTH ||
@@ -186,6 +188,7 @@ u32 braid_wire_parse(struct braid_buf *buf, u32 at, u32 end,
 		break;
 	case BRAID_FRAME_ACK:
 		frame->ack.flags = wire.ack.flags;
+		frame->ack.pace = be16_to_cpu(wire.ack.pace);
 		frame->ack.number = be32_to_cpu(wire.ack.number);
 		frame->ack.seen = be64_to_cpu(wire.ack.seen);
 		frame->ack.marked = be64_to_cpu(wire.ack.marked);
@@ -242,8 +245,12 @@ u32 braid_wire_format_data(union braid_wire_frame *wire,
 			.swap = cpu_to_be64(message->swap),
 		};
 	if (data->flags & BRAID_DATA_REFERENCE) {
-		reference.length = cpu_to_be32(data->length);
-		reference.handle = data->handle;
+		reference = (struct braid_wire_reference) {
+			.length = cpu_to_be32(data->length),
+			.src_rail = data->src_rail,
+			.dst_rail = data->dst_rail,
+			.handle = data->handle,
+		};
 		memcpy(wire->bytes + size, &reference, sizeof(reference));
 		wire->data.length = cpu_to_be16(sizeof(reference));
 		size += sizeof(reference);

@@ -72,11 +72,11 @@ enum braid_frame_type {
 /* @number arrived just now, so the ACK is good for measuring the RTT. */
 #define BRAID_ACK_FRESH		0x01
 
-/* Bit n stands for packet (@number & ~63) + n. */
+/* Bit n stands for packet (@number & ~63) + n. For @pace, see pace.c. */
 struct braid_wire_ack {
 	u8 type;
 	u8 flags;
-	__be16 reserved;
+	__be16 pace;
 	__be32 number;
 	__be64 seen;
 	__be64 marked;
@@ -136,11 +136,15 @@ struct braid_wire_message {
 
 /* Only the rail that made it can read it. */
 struct braid_handle {
-	u8 bytes[20];
+	u8 bytes[16];
 };
 
+/* The rails name the path to fetch over, whichever the frame came by. */
 struct braid_wire_reference {
 	__be32 length;
+	u8 src_rail;
+	u8 dst_rail;
+	__be16 reserved;
 	struct braid_handle handle;
 };
 
@@ -189,6 +193,7 @@ enum braid_status {
 	/* The responder has left the connection. */
 	BRAID_GONE,
 	/* The rest never travel. */
+	BRAID_BUSY,
 	BRAID_LOCAL_LENGTH,
 	BRAID_LOCAL_PROTECTION,
 	BRAID_LOCAL_OPERATION,
@@ -214,6 +219,7 @@ struct braid_message {
 
 struct braid_ack {
 	u8 flags;
+	u16 pace;
 	u32 number;
 	u64 seen;
 	u64 marked;
@@ -226,6 +232,8 @@ struct braid_ack {
  */
 struct braid_data {
 	u8 flags;
+	u8 src_rail;
+	u8 dst_rail;
 	u32 qpn;
 	u32 sequence;
 	u32 offset;

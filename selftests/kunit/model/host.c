@@ -3,6 +3,8 @@
 
 #define TOKEN		cpu_to_be64(0x746f6b656e)
 #define MAX_JOINED	65000
+#define MIN_LOAN	4096
+#define MAX_LOAN	(256 << 10)
 
 struct sim_host *sim_hosts;
 u32 sim_nr_hosts;
@@ -42,7 +44,10 @@ static void add_paths(struct sim_peer *peer, u8 rail)
 			continue;
 		path = sim_alloc(sizeof(*path));
 		braid_path_add(sim_peer_enter(peer), path, rail, remote);
-		path->lends = host->lends;
+		path->tier = host->standby & BIT_ULL(rail) ? BRAID_TIER_STANDBY :
+							     BRAID_TIER_NETWORK;
+		path->lending.min_loan = host->lends & BIT_ULL(rail) ? MIN_LOAN : 0;
+		path->lending.max_loan = MAX_LOAN;
 		braid_path_set_limit(path, host->limit, host->burst_limit);
 	}
 }

@@ -12,7 +12,8 @@
 /**
  * struct sim_host - a device, with @rails ports from @first_port on
  * @limit: the largest packet that new paths allow
- * @lends: new paths carry references
+ * @lends: the rails whose new paths can fetch, a bit each
+ * @standby: those whose new paths stand by
  * @crossed: new peers get a path for every pair of rails, not just like ones
  * @batch: how long packets wait for others, which offload then joins them with
  * @jitter: up to how much longer, at random
@@ -23,7 +24,8 @@
 struct sim_host {
 	u32 first_port;
 	u8 rails;
-	bool lends;
+	u16 lends;
+	u16 standby;
 	bool crossed;
 	bool forgetful;
 	u32 limit;

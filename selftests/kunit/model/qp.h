@@ -85,11 +85,18 @@ struct sim_workload {
 	bool recovers;
 };
 
-/* How a lending rail behaves. It takes up to @delay over anything. */
+/*
+ * How a lending rail behaves. It takes up to @delay over anything, or else has a
+ * pace, in bytes per millisecond. A fetch that sticks ends only when cancelled.
+ */
 struct sim_lending {
 	u32 delay;
 	u32 refusal;
 	u32 failure;
+	u32 sticking;
+	u32 paces[BRAID_MAX_RAILS];
+	u64 free_at[BRAID_MAX_RAILS];
+	u64 bytes[BRAID_MAX_RAILS];
 	u64 fetched;
 	u64 failed;
 };

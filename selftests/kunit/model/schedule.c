@@ -59,11 +59,13 @@ static void build_fabric(void)
 		host->burst_limit = one_in(4) ? host->limit : host->burst_limit;
 		host->batch = one_in(2) ? sim_scale(1, BRAID_US(500)) : 0;
 		host->budget = one_in(6) ? sim_below(2) << 18 : host->budget;
-		host->lends = lends && !one_in(8);
+		host->lends = !lends ? 0 : one_in(3) ? sim_below(U16_MAX) : U16_MAX;
+		host->standby = one_in(6) ? sim_below(U16_MAX) : 0;
 		host->crossed = host == sim_hosts ? one_in(4) : sim_hosts->crossed;
 	}
 	sim_lending.delay = sim_scale(BRAID_US(1), BRAID_MS(20));
 	sim_lending.refusal = one_in(2) ? SIM_PERCENT(10) : 0;
+	sim_lending.sticking = one_in(4) ? SIM_PERCENT(2) : 0;
 	sim_lending.failure = one_in(2) ? sim_scale(SIM_PERCENT(2), SIM_ALWAYS) : 0;
 }
 

@@ -9,6 +9,7 @@
 struct sim_transfer {
 	struct braid_transfer core;
 	struct sim_event event;
+	struct sim_event readiness;
 	struct list_head link;
 	struct sim_qp *qp;
 	struct sim_request *request;
@@ -16,6 +17,7 @@ struct sim_transfer {
 	u8 *target;
 	u32 length;
 	u32 id;
+	bool stuck;
 };
 
 struct sim_lending sim_lending;
@@ -34,6 +36,17 @@ static void end_soon(struct sim_transfer *transfer)
 	sim_by(&transfer->event, sim.now + sim_scale(1, sim_lending.delay));
 }
 
+/* A rail with a pace serves its fetches in turn. */
+static void end_at_pace(struct sim_transfer *fetch, u8 rail)
+{
+	u64 *free_at = &sim_lending.free_at[rail];
+
+	*free_at = max(*free_at, sim.now) +
+		   braid_pace_time(sim_lending.paces[rail], fetch->length);
+	sim_lending.bytes[rail] += fetch->length;
+	sim_by(&fetch->event, *free_at);
+}
+
 static void finish(struct sim_transfer *transfer, bool ok)
 {
 	transfer->qp->transfers--;
@@ -44,11 +57,20 @@ static void finish(struct sim_transfer *transfer, bool ok)
 	sim_free(transfer);
 }
 
+static void make_ready(struct sim_event *event)
+{
+	struct sim_transfer *loan = container_of(event, struct sim_transfer, readiness);
+
+	sim_peer_enter(loan->qp->peer);
+	braid_loan_ready(&loan->core);
+}
+
 static void end_loan(struct sim_event *event)
 {
 	struct sim_transfer *loan = container_of(event, struct sim_transfer, event);
 
 	list_del(&loan->link);
+	sim_cancel(&loan->readiness);
 	finish(loan, true);
 }
 
@@ -58,6 +80,7 @@ static const u8 *borrow(const struct sim_transfer *fetch)
 
 	list_for_each_entry(loan, &loans, link)
 		if (loan->id == fetch->id &&
+		    sim_check(loan->core.ready, "a loan was fetched before it was ready") &&
 		    sim_check(loan->length == fetch->length, "a reference has changed"))
 			return loan->bytes;
 	return NULL;
@@ -66,7 +89,7 @@ static const u8 *borrow(const struct sim_transfer *fetch)
 static void end_fetch(struct sim_event *event)
 {
 	struct sim_transfer *fetch = container_of(event, struct sim_transfer, event);
-	const u8 *bytes = sim_chance(sim_lending.failure) ? NULL : borrow(fetch);
+	const u8 *bytes = sim_chance(sim_lending.failure) || fetch->stuck ? NULL : borrow(fetch);
 
 	/* After a failed check the memory may be gone. */
 	if (!sim.failure[0])
@@ -99,8 +122,8 @@ static struct sim_transfer *start(struct sim_qp *qp, struct sim_request *request
 
 struct braid_transfer *braid_verbs_lend(struct braid_flow *flow,
 					struct braid_path *path,
-					struct braid_outgoing *out,
-					struct braid_data *data)
+					struct braid_outgoing *out, u32 offset,
+					u32 *length)
 {
 	bool response = out->message.opcode == BRAID_OP_READ_RESPONSE;
 	struct sim_qp *qp = sim_qp_of(flow);
@@ -108,13 +131,17 @@ struct braid_transfer *braid_verbs_lend(struct braid_flow *flow,
 
 	if (!sim.verify || sim_chance(sim_lending.refusal))
 		return NULL;
-	data->length = sim_scale(min(data->length, 2048U), data->length);
-	loan = start(qp, response ? NULL : sim_request_of(out), data->length, end_loan);
-	loan->bytes = sim_source(qp, out) + data->offset;
+	if (!sim_lending.paces[path->local_rail])
+		*length = sim_scale(min(*length, 2048U), *length);
+	loan = start(qp, response ? NULL : sim_request_of(out), *length, end_loan);
+	loan->bytes = sim_source(qp, out) + offset;
 	loan->id = next_id++;
 	list_add(&loan->link, &loans);
-	memset(&data->handle, 0, sizeof(data->handle));
-	memcpy(&data->handle, &loan->id, sizeof(loan->id));
+	memcpy(&loan->core.handle, &loan->id, sizeof(loan->id));
+	loan->readiness.fire = make_ready;
+	loan->core.ready = sim_chance(SIM_PERCENT(50));
+	if (!loan->core.ready)
+		sim_by(&loan->readiness, sim.now + sim_scale(1, BRAID_US(20)));
 
 	/* A rail that fails takes its loans with it. */
 	if (sim_chance(sim_lending.failure / 2))
@@ -142,7 +169,11 @@ enum braid_status braid_verbs_fetch(struct braid_flow *flow,
 	fetch->target = sim_target(qp, request) + data->offset;
 	memcpy(&fetch->id, &data->handle, sizeof(fetch->id));
 	qp->fetches += !request;
-	end_soon(fetch);
+	fetch->stuck = sim_chance(sim_lending.sticking);
+	if (sim_lending.paces[path->local_rail])
+		end_at_pace(fetch, path->local_rail);
+	else if (!fetch->stuck)
+		end_soon(fetch);
 	*transfer = &fetch->core;
 	return BRAID_OK;
 }

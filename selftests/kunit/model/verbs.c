@@ -45,7 +45,7 @@ u8 *sim_target(struct sim_qp *qp, struct sim_request *request)
 
 /*
  * What belongs there, or NULL if that is open: without a fence, a READ that is
- * sent again or fetched may see a later request's bytes.
+ * sent again may see a later request's bytes.
  */
 const u8 *sim_wanted(struct sim_qp *qp, struct sim_request *request)
 {
@@ -53,8 +53,8 @@ const u8 *sim_wanted(struct sim_qp *qp, struct sim_request *request)
 
 	if (!request)
 		return bytes_of(qp->far, &qp->incoming);
-	if (request->overtaken &&
-	    (host->lends || host->counters[BRAID_COUNT_TX_RESENT_BYTES]))
+	if (request->overtaken && (host->counters[BRAID_COUNT_TX_RESENT_BYTES] ||
+				   (host->lends && sim_lending.failed + sim_lending.refusal)))
 		return NULL;
 	return request->expected;
 }

@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash
+# Adapters with SR-IOV, and lower RDMA devices.
+#
+# An adapter is QEMU's igb, in a slot of its own. Its physical function is named
+# pf0 and its VFs vf0, vf1, ...
+
+declare -A lab_adapter lab_address
+
+# adapters GUEST...: one for each, on a switch of their own; before `boot`
+adapters() {
+	local guest lines=("$(new_bridge adapters)")
+
+	for guest; do
+		lab_adapter[$guest]=y
+		lines+=("$(new_port "$guest" pf0 adapters)")
+	done
+	fabric "$1" ip "${lines[@]}"
+}
+
+# slot_options GUEST: add to QEMU's array "options"
+slot_options() {
+	local mac
+
+	[[ -v lab_adapter[$1] ]] || return 0
+	printf -v mac 52:54:00:01:%02x:00 "${lab_address[$1]##*.}"
+	options+=(-device 'pcie-root-port,id=slot0,chassis=1'
+		-netdev "tap,id=pf0,ifname=$1-pf0,script=no,downscript=no"
+		-device "igb,id=adapter,bus=slot0,netdev=pf0,mac=$mac")
+}
+
+# start_adapter GUEST: bring its physical function up
+start_adapter() {
+	# shellcheck disable=SC2016 # The guest's shell expands it.
+	on "$1" sh -ec 'modprobe -a igb igbvf rdma_rxe
+		until [ -d /sys/bus/pci/drivers/igb/0*/net/* ]; do sleep 0.05; done
+		ip link set $(ls /sys/bus/pci/drivers/igb/0*/net) name pf0 up
+		until grep -q 1 /sys/class/net/pf0/carrier; do sleep 0.05; done'
+}
+
+# vfs GUEST [PREFIX...]: exactly one VF for each, up and with that address
+vfs() {
+	# shellcheck disable=SC2016 # The guest's shell expands these.
+	on "$1" sh -ec 'cd /sys/class/net/pf0/device
+		echo $# >sriov_numvfs
+		n=0
+		for prefix; do
+			read -r name <<END
+$(ls virtfn$n/net)
+END
+			ip -batch - <<END
+link set $name name vf$n
+address add $prefix dev vf$n
+link set vf$n up
+END
+			n=$((n + 1))
+		done' sh "${@:2}"
+}
+
+# rxe HOST NAME NIC: a lower RDMA device. It works only in a guest's first namespace.
+rxe() {
+	on "$1" rdma link add "$2" type rxe netdev "$3"
+}
