@@ -17,7 +17,7 @@ flags := -std=gnu11 -D_GNU_SOURCE -I$(here) -fno-strict-aliasing -Wall -Wextra \
 	$(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 
 sources := $(wildcard $(here)/*.c $(top)/selftests/kunit/model/*.c \
-	$(top)/drivers/mpath/core/*.c)
+	$(top)/drivers/mpath/core/*.c $(top)/drivers/vf_ext/xy.c)
 objects := $(patsubst $(top)/%.c,$(out)/%.o,$(sources))
 
 $(out)/sim: $(objects)

@@ -21,6 +21,7 @@ static int explain(void)
 	      "       sim [OPTION]... rails [SEED]         goodput and failover\n"
 	      "       sim [OPTION]... paper [NAME]         MP-RDMA's experiments\n"
 	      "       sim ablations [NAME]                 the same, less each mechanism\n"
+	      "       sim mesh [SEED]                      XY multicast against unicast\n"
 	      "options:", stderr);
 	for (i = 0; i < ARRAY_SIZE(switches); i++)
 		fprintf(stderr, " %s", switches[i]);
@@ -66,5 +67,7 @@ int main(int argc, char **argv)
 		return !sim_faults(seed, count);
 	if (!strcmp(*argv, "rails") && argc <= 2)
 		return !sim_rails(seed);
+	if (!strcmp(*argv, "mesh") && argc <= 2)
+		return !sim_mesh(seed);
 	return explain();
 }

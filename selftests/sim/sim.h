@@ -7,6 +7,7 @@
 /* Each returns whether all went well. */
 bool sim_ablations(const char *name);
 bool sim_faults(u64 first, u64 count);
+bool sim_mesh(u64 seed);
 bool sim_paper(const char *name);
 bool sim_rails(u64 seed);
 
