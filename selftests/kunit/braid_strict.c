@@ -11,6 +11,7 @@
 #include <linux/etherdevice.h>
 #include <linux/module.h>
 #include <linux/platform_device.h>
+#include <rdma/ib_addr.h>
 #include <rdma/ib_cache.h>
 #include <rdma/ib_verbs.h>
 
