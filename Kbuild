@@ -9,21 +9,21 @@ obj-m += rdma_braid.o
 obj-$(if $(filter y,$(BRAID_TESTS)),m) += selftests/kunit/
 
 rdma_braid-y := $(addprefix drivers/, \
-	ah.o counters.o cq.o group.o key.o main.o memory.o netdev.o netlink.o \
-	post.o qp.o rc.o rdma.o receive.o report.o request.o ring.o \
+	ah.o counters.o cq.o direct.o group.o key.o main.o memory.o netdev.o \
+	netlink.o post.o qp.o rc.o rdma.o receive.o report.o request.o ring.o \
 	scatter.o srq.o state.o ud.o window.o)
 
 rdma_braid-y += $(addprefix drivers/mpath/, \
-	claim.o endpoint.o engine.o hello.o loop.o mail.o node.o peer.o \
+	buffer.o claim.o endpoint.o engine.o hello.o mail.o node.o peer.o \
 	rail.o rule.o search.o transfer.o \
 	udp.o udp_receive.o udp_route.o udp_transmit.o)
 
 rdma_braid-y += $(addprefix drivers/mpath/core/, \
 	builder.o congestion.o conn.o datagram.o flow.o loan.o pace.o path.o \
-	receive.o recovery.o requester.o responder.o sink.o source.o spray.o \
-	transmit.o wire.o)
+	receive.o recovery.o requester.o responder.o shortcut.o sink.o source.o \
+	spray.o transmit.o wire.o)
 
 rdma_braid-y += $(addprefix drivers/vf_ext/, \
-	adoption.o function.o \
+	adoption.o function.o local.o locality.o shm.o shm_ring.o \
 	hca.o hca_binding.o hca_fetch.o hca_group.o hca_link.o hca_loan.o \
 	hca_neighbour.o hca_note.o hca_packet.o hca_verbs.o)

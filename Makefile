@@ -29,7 +29,7 @@ say = @printf '  %-7s %s\n' $(1) $(patsubst $(out)/%,%,$@)
 
 .PHONY: all userlib
 all: module userlib
-userlib: provider braidctl opensm
+userlib: provider programs opensm
 
 # The module
 
@@ -90,16 +90,25 @@ $(provider_out)/%.o: userlib/provider/%.c $(rdma_config) Makefile
 $(provider): $(provider_objects)
 	$(call link,$(provider_libs))
 
-braidctl := $(out)/braidctl/braidctl
-braidctl_objects := $(patsubst userlib/%.c,$(out)/%.o, \
-	$(wildcard userlib/braidctl/*.c))
-braidctl_flags := $(user_flags)
+# $(call program,FOLDER,NAME,LIBRARIES): from the sources in userlib/FOLDER
+define program
+$(1)_objects := $(patsubst userlib/%.c,$(out)/%.o,$(wildcard userlib/$(1)/*.c))
+$(1)_flags := $(user_flags)
+programs += $(out)/$(1)/$(2)
+program_folders += $(1)
 
-$(out)/braidctl/%.o: userlib/braidctl/%.c Makefile
-	$(call compile,$(braidctl_flags))
+$(out)/$(1)/%.o: userlib/$(1)/%.c Makefile
+	$$(call compile,$$($(1)_flags))
 
-$(braidctl): $(braidctl_objects)
-	$(call link,-lmnl -ljson-c)
+$(out)/$(1)/$(2): $$($(1)_objects)
+	$$(call link,$(3))
+
+-include $$($(1)_objects:.o=.d)
+endef
+
+$(eval $(call program,braidctl,braidctl,-lmnl -ljson-c))
+$(eval $(call program,shmd,braid-shmd,-lsystemd))
+$(eval $(call program,migrate,braid-migrate,-ljson-c))
 
 # The plug-in's undefined symbols are in the opensm program itself.
 opensm := $(out)/opensm/libbraid-xy.so
@@ -114,11 +123,11 @@ $(out)/opensm/%.o: %.c Makefile
 $(opensm): $(opensm_objects)
 	$(call link,-shared -pthread -z now)
 
--include $(provider_objects:.o=.d) $(braidctl_objects:.o=.d) $(opensm_objects:.o=.d)
+-include $(provider_objects:.o=.d) $(opensm_objects:.o=.d)
 
-.PHONY: provider braidctl opensm
+.PHONY: provider programs opensm
 provider: $(provider)
-braidctl: $(braidctl)
+programs: $(programs)
 opensm: $(opensm)
 
 # scripts/lint parses each folder as the compiler does.
@@ -139,6 +148,7 @@ ldconfig := $(if $(DESTDIR),,ldconfig)
 provider_stem := $(LIBDIR)/libibverbs/libbraid
 provider_suffix = $(shell sed -n \
 	's/.*VERBS_PROVIDER_SUFFIX "\(.*\)"/\1/p' $(rdma_config))
+shmd_unit := $(DESTDIR)$(PREFIX)/lib/systemd/system/braid-shmd@.service
 driver_file := $(DESTDIR)/etc/libibverbs.d/braid.driver
 
 .PHONY: deps install uninstall clean
@@ -150,7 +160,9 @@ deps:
 
 install: all
 	install -D -m 644 -t $(module_dir) $(modules)
-	install -D -m 755 $(braidctl) $(DESTDIR)$(BINDIR)/braidctl
+	install -D -m 755 -t $(DESTDIR)$(BINDIR) $(programs)
+	sed 's|@BINDIR@|$(BINDIR)|' userlib/shmd/$(notdir $(shmd_unit)) | \
+		install -D -m 644 /dev/stdin $(shmd_unit)
 	install -D -m 644 $(provider) $(DESTDIR)$(provider_stem)$(provider_suffix)
 	echo 'driver $(provider_stem)' | install -D -m 644 /dev/stdin $(driver_file)
 	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(opensm)
@@ -159,14 +171,14 @@ install: all
 
 uninstall:
 	rm -rf $(module_dir)
-	rm -f $(DESTDIR)$(BINDIR)/braidctl $(driver_file) \
+	rm -f $(addprefix $(DESTDIR)$(BINDIR)/,$(notdir $(programs))) $(shmd_unit) $(driver_file) \
 		$(DESTDIR)$(provider_stem)-rdmav*.so $(DESTDIR)$(LIBDIR)/$(notdir $(opensm))
 	$(depmod)
 	$(ldconfig)
 
 # O may hold more than our output.
 clean:
-	rm -rf $(out)/module-* $(out)/provider-* $(out)/braidctl $(out)/opensm
+	rm -rf $(out)/module-* $(out)/provider-* $(addprefix $(out)/,$(program_folders) opensm)
 
 # The lab
 

@@ -19,6 +19,7 @@ const struct rdma_stat_desc braid_counters[BRAID_COUNTS] = {
 	[BRAID_COUNT_RX_HELD_FRAMES].name = "rx_held_frames",
 	[BRAID_COUNT_RX_REFUSED_FRAMES].name = "rx_refused_frames",
 	[BRAID_COUNT_RX_STRAY_FRAMES].name = "rx_stray_frames",
+	[BRAID_COUNT_RX_DIRECT_BYTES].name = "rx_direct_bytes",
 	[BRAID_COUNT_PATH_STALLS].name = "path_stalls",
 	[BRAID_COUNT_PATH_FAILURES].name = "path_failures",
 	[BRAID_COUNT_RNR_WAITS].name = "rnr_waits",

@@ -2,6 +2,7 @@
 #include <rdma/uverbs_ioctl.h>
 
 #include "cq.h"
+#include "device.h"
 
 enum {
 	EVENT_COMPLETION,
@@ -181,6 +182,43 @@ bool braid_cq_add(struct ib_cq *ib, const struct ib_wc *wc, bool solicited)
 	added = add(cq, wc, solicited);
 	spin_unlock(&cq->lock);
 	return added;
+}
+
+/* Says whether a user who finds the CQ empty should call braid_cq_assist(). */
+void braid_cq_invite(struct ib_cq *ib, bool wanted)
+{
+	struct braid_cq *cq = cq_of(ib);
+
+	if (wanted == !!(READ_ONCE(cq->queue.flags) & BRAID_RING_POLL))
+		return;
+	spin_lock_bh(&cq->lock);
+	WRITE_ONCE(cq->queue.flags, wanted ? BRAID_RING_POLL : 0);
+	WRITE_ONCE(cq->queue.ring->flags, cq->queue.flags);
+	spin_unlock_bh(&cq->lock);
+}
+
+struct vigil {
+	struct braid_cq *cq;
+	u32 consumer;
+};
+
+static bool has_entry(void *context)
+{
+	struct vigil *vigil = context;
+
+	return READ_ONCE(vigil->cq->queue.index) != vigil->consumer;
+}
+
+/* Lends the rails the time that a program would spend spinning. */
+void braid_cq_assist(struct ib_cq *ib)
+{
+	struct vigil vigil = { cq_of(ib) };
+
+	spin_lock_bh(&vigil.cq->lock);
+	vigil.consumer = READ_ONCE(vigil.cq->queue.ring->consumer);
+	spin_unlock_bh(&vigil.cq->lock);
+	if (!braid_node_poll(&braid_device_of(ib->device)->node, has_entry, &vigil))
+		braid_cq_invite(ib, false);
 }
 
 int braid_poll_cq(struct ib_cq *ib, int max, struct ib_wc *wc)

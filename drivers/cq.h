@@ -27,6 +27,8 @@ int braid_resize_cq(struct ib_cq *ib, int cqe, struct ib_udata *udata);
 int braid_poll_cq(struct ib_cq *ib, int max, struct ib_wc *wc);
 int braid_req_notify_cq(struct ib_cq *ib, enum ib_cq_notify_flags flags);
 bool braid_cq_add(struct ib_cq *ib, const struct ib_wc *wc, bool solicited);
+void braid_cq_invite(struct ib_cq *ib, bool wanted);
+void braid_cq_assist(struct ib_cq *ib);
 void braid_cq_settle(struct ib_cq *ib);
 
 #endif

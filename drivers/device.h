@@ -30,6 +30,7 @@
  * struct braid_device - the netdev's private part
  * @link: in braid_devices
  * @adoption: whether it takes every VF for a rail, and how; under the RTNL
+ * @opened: a program has had it; under the node's mutex
  * @qps: by number; RCU
  * @ahs: by number; its lock guards what they hold too
  * @keys: of MRs and windows; RCU
@@ -44,6 +45,7 @@ struct braid_device {
 		bool wanted;
 		bool from_host;
 	} adoption;
+	bool opened;
 	struct xarray qps;
 	u32 next_qpn;
 	struct xarray ahs;
@@ -83,6 +85,11 @@ int braid_adoption_start(struct braid_device *device, struct net *net,
 			 const struct braid_rail_settings *settings,
 			 struct netlink_ext_ack *extack);
 int braid_adoption_stop(struct braid_device *device, struct netlink_ext_ack *extack);
+
+/* vf_ext/locality.c, under the RTNL */
+void braid_locality_update(struct braid_device *device);
+int braid_locality_join(struct braid_device *device, const char *domain,
+			struct netlink_ext_ack *extack);
 
 /* counters.c */
 extern const struct rdma_stat_desc braid_counters[BRAID_COUNTS];

@@ -95,9 +95,10 @@ u64 braid_sges_length(const struct braid_sge *sges, u32 count);
 bool braid_scatter_check(const struct braid_scatter *scatter);
 bool braid_scatter_check_key(const struct braid_scatter *scatter);
 bool braid_scatter_gather(const struct braid_scatter *scatter, u32 offset,
-			  struct sk_buff *skb, u32 at, u32 length);
+			  struct braid_buf *buf, u32 at, u32 length);
 bool braid_scatter_place(const struct braid_scatter *scatter, u32 offset,
-			 const struct sk_buff *skb, u32 at, u32 length);
+			 struct braid_buf *buf, u32 at, u32 length);
+bool braid_scatter_copy(const struct braid_scatter *to, const struct braid_scatter *from);
 bool braid_scatter_store(const struct braid_scatter *scatter, u64 value);
 enum braid_status braid_scatter_atomic(const struct braid_scatter *scatter,
 				       const struct braid_message *message, u64 *result);

@@ -23,6 +23,7 @@ static const struct {
 	{ braid_transport_init, braid_transport_exit },
 	{ braid_adoption_init, braid_adoption_exit },
 	{ braid_hca_init, braid_hca_exit },
+	{ braid_shm_init, braid_shm_exit },
 	{ braid_netdevs_init, braid_netdevs_exit },
 	{ braid_rdma_init, braid_rdma_exit },
 	{ family_init, family_exit },

@@ -247,8 +247,11 @@ static int netdev_event(struct notifier_block *block, unsigned long event, void 
 {
 	struct net_device *netdev = netdev_notifier_info_to_dev(data);
 
-	if (netdev->netdev_ops == &netdev_ops)
-		braid_rdma_netdev_event(netdev, event);
+	if (netdev->netdev_ops != &netdev_ops)
+		return NOTIFY_DONE;
+	braid_rdma_netdev_event(netdev, event);
+	if (event == NETDEV_REGISTER)
+		braid_locality_update(netdev_priv(netdev));
 	return NOTIFY_DONE;
 }
 

@@ -25,10 +25,14 @@ static const struct nla_policy rule_policy[__BRAID_A_RULE_MAX] = {
 	[BRAID_A_RULE_VIA_LEN]		= NLA_POLICY_MAX(NLA_U8, 128),
 };
 
+static const struct netlink_range_validation pause_range = { .max = BRAID_MAX_PAUSE_MS };
+
 static const struct nla_policy policy[__BRAID_A_MAX] = {
 	[BRAID_A_NAME]	= { NLA_NUL_STRING, .len = IFNAMSIZ - 1 },
 	[BRAID_A_RAIL]	= NLA_POLICY_NESTED(rail_policy),
 	[BRAID_A_RULE]	= NLA_POLICY_NESTED(rule_policy),
+	[BRAID_A_DOMAIN] = { NLA_NUL_STRING, .len = BRAID_DOMAIN_SIZE - 1 },
+	[BRAID_A_PAUSE]	= NLA_POLICY_FULL_RANGE(NLA_U32, &pause_range),
 };
 
 bool braid_device_matches(struct braid_device *device, struct net *net,
@@ -157,6 +161,31 @@ static int change_rule(struct sk_buff *skb, struct genl_info *info)
 			braid_rule_del(&device->node, &prefix, &via, 128 - length, extack);
 }
 
+/* A container may have been given CAP_NET_ADMIN, and names are easy to guess. */
+static int join_domain(struct sk_buff *skb, struct genl_info *info)
+{
+	if (!net_eq(genl_info_net(info), &init_net) || !netlink_capable(skb, CAP_SYS_ADMIN)) {
+		GENL_SET_ERR_MSG(info, "only the host's administrator can join a domain");
+		return -EPERM;
+	}
+	if (GENL_REQ_ATTR_CHECK(info, BRAID_A_DOMAIN))
+		return -EINVAL;
+	return braid_locality_join(info->user_ptr[0], nla_data(info->attrs[BRAID_A_DOMAIN]),
+				   info->extack);
+}
+
+static int announce_pause(struct sk_buff *skb, struct genl_info *info)
+{
+	struct braid_device *device = info->user_ptr[0];
+	u32 ms;
+
+	if (GENL_REQ_ATTR_CHECK(info, BRAID_A_PAUSE))
+		return -EINVAL;
+	ms = nla_get_u32(info->attrs[BRAID_A_PAUSE]);
+	braid_node_pause(&device->node, ms, ms);
+	return 0;
+}
+
 /* The RDMA device goes first, while its connections can still say goodbye. */
 static int delete_device(struct sk_buff *skb, struct genl_info *info)
 {
@@ -184,6 +213,8 @@ static const struct genl_small_ops requests[] = {
 	{ .cmd = BRAID_CMD_RULE_ADD, .doit = change_rule, .flags = GENL_ADMIN_PERM },
 	{ .cmd = BRAID_CMD_RULE_DEL, .doit = change_rule, .flags = GENL_ADMIN_PERM },
 	{ .cmd = BRAID_CMD_DELETE, .doit = delete_device, .flags = GENL_ADMIN_PERM },
+	{ .cmd = BRAID_CMD_JOIN, .doit = join_domain, .flags = GENL_ADMIN_PERM },
+	{ .cmd = BRAID_CMD_PAUSE, .doit = announce_pause, .flags = GENL_ADMIN_PERM },
 };
 
 struct genl_family braid_family __ro_after_init = {

@@ -55,6 +55,8 @@ void braid_qp_assert_locked(struct braid_qp *qp)
 /* Acts on what has been posted. Interrupts must be on. */
 void braid_qp_run(struct braid_qp *qp)
 {
+	if (braid_qp_connected(qp) && !xchg(&qp->awakened, false) && braid_direct_run(qp))
+		return;
 	braid_qp_lock(qp);
 	if (qp->state == IB_QPS_ERR)
 		braid_qp_fail(qp);
@@ -75,7 +77,10 @@ void braid_qp_kick(struct braid_qp *qp)
 
 static int woken(struct wait_queue_entry *wait, unsigned int mode, int flags, void *key)
 {
-	braid_qp_kick(container_of(wait, struct braid_qp, wait));
+	struct braid_qp *qp = container_of(wait, struct braid_qp, wait);
+
+	WRITE_ONCE(qp->awakened, true);
+	braid_qp_kick(qp);
 	/* The QP may be freed once it is off the list. */
 	list_del_init_careful(&wait->entry);
 	return 1;

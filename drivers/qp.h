@@ -36,6 +36,7 @@ struct braid_request {
  * @responses: for @endpoint's flow
  * @events: for @work to raise, a bit for each &enum ib_event_type
  * @wait: see braid_qp_await()
+ * @awakened: by that, so it has more to do than serve its send queue
  */
 struct braid_qp {
 	struct braid_device *device;
@@ -64,6 +65,7 @@ struct braid_qp {
 	struct braid_outgoing *responses;
 	spinlock_t lock; /* see the top of this file */
 	struct wait_queue_entry wait;
+	int awakened;
 
 	struct ib_qp_attr attr;
 	struct mutex modify_mutex; /* outside the node's */
@@ -138,7 +140,7 @@ struct braid_request *braid_request_take(struct braid_qp *qp, bool rest);
 struct braid_scatter braid_request_scatter(struct braid_qp *qp,
 					   struct braid_request *request);
 bool braid_request_gather(struct braid_qp *qp, struct braid_request *request,
-			  u32 offset, struct sk_buff *skb, u32 at, u32 length);
+			  u32 offset, struct braid_buf *buf, u32 at, u32 length);
 void braid_request_complete(struct braid_qp *qp, struct braid_request *request);
 void braid_requests_flush(struct braid_qp *qp);
 
@@ -148,6 +150,9 @@ enum ib_wc_status braid_receive_aim(struct braid_qp *qp, u32 length);
 void braid_receive_complete(struct braid_qp *qp, struct ib_wc *wc, bool solicited);
 void braid_receive_fail(struct braid_qp *qp);
 void braid_receives_flush(struct braid_qp *qp);
+
+/* direct.c */
+bool braid_direct_run(struct braid_qp *qp);
 
 /* group.c */
 int braid_attach_mcast(struct ib_qp *ib, union ib_gid *gid, u16 lid);

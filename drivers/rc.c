@@ -32,6 +32,11 @@ struct braid_outgoing *braid_verbs_next(struct braid_flow *flow, bool rest)
 	return request ? &request->out : NULL;
 }
 
+void braid_verbs_kick(struct braid_flow *flow)
+{
+	braid_qp_kick(qp_of(flow));
+}
+
 void braid_verbs_complete(struct braid_flow *flow, struct braid_outgoing *request)
 {
 	braid_request_complete(qp_of(flow), braid_request_of(request));
@@ -60,10 +65,9 @@ bool braid_verbs_gather(struct braid_flow *flow, struct braid_outgoing *out,
 	struct braid_sge sge;
 
 	if (!is_response(out))
-		return braid_request_gather(qp, braid_request_of(out), offset,
-					    braid_skb(buf), at, length);
+		return braid_request_gather(qp, braid_request_of(out), offset, buf, at, length);
 	scatter = remote_scatter(qp, &out->message, IB_ACCESS_REMOTE_READ, &sge);
-	return braid_scatter_gather(&scatter, offset, braid_skb(buf), at, length);
+	return braid_scatter_gather(&scatter, offset, buf, at, length);
 }
 
 static enum braid_status invalidate(struct braid_qp *qp, const struct braid_message *message,
@@ -197,9 +201,25 @@ enum braid_status braid_verbs_place(struct braid_flow *flow,
 	struct braid_qp *qp = qp_of(flow);
 	struct braid_scatter scatter = destination(qp, request);
 
-	if (qp->discarding || braid_scatter_place(&scatter, offset, braid_skb(buf), at, length))
+	if (qp->discarding || braid_scatter_place(&scatter, offset, buf, at, length))
 		return BRAID_OK;
 	return forgive(qp, lost_memory(qp, request));
+}
+
+bool braid_verbs_carry(struct braid_flow *flow, struct braid_outgoing *out, struct braid_flow *far)
+{
+	struct braid_request *request = braid_request_of(out);
+	struct braid_scatter own = braid_request_scatter(qp_of(flow), request);
+	struct braid_buf data = { .bytes = (u8 *)request->wqe.sge };
+	struct braid_scatter *target = &qp_of(far)->target;
+
+	if (qp_of(far)->discarding)
+		return true;
+	if (out->message.opcode == BRAID_OP_READ)
+		return braid_scatter_copy(&own, target);
+	if (request->wqe.flags & BRAID_SEND_INLINE)
+		return braid_scatter_place(target, 0, &data, 0, own.length);
+	return braid_scatter_copy(target, &own);
 }
 
 enum braid_status braid_verbs_place_result(struct braid_flow *flow,

@@ -32,6 +32,19 @@ static int UVERBS_HANDLER(BRAID_METHOD_DOORBELL)(struct uverbs_attr_bundle *attr
 
 	braid_count(&qp->device->node, BRAID_COUNT_DOORBELLS, 1);
 	braid_qp_run(qp);
+
+	guard(rcu)();
+	/* A stale answer costs an interrupt, or a moment's polling. */
+	if (data_race(rcu_dereference(qp->endpoint.peer)->conn.tier) == BRAID_TIER_HOST) {
+		braid_cq_invite(qp->ib->send_cq, true);
+		braid_cq_invite(qp->ib->recv_cq, true);
+	}
+	return 0;
+}
+
+static int UVERBS_HANDLER(BRAID_METHOD_POLL)(struct uverbs_attr_bundle *attrs)
+{
+	braid_cq_assist(uverbs_attr_get_obj(attrs, BRAID_ATTR_POLL_CQ));
 	return 0;
 }
 
@@ -40,7 +53,13 @@ DECLARE_UVERBS_NAMED_METHOD(BRAID_METHOD_DOORBELL,
 					    UVERBS_ACCESS_READ, UA_MANDATORY));
 ADD_UVERBS_METHODS(qp_methods, UVERBS_OBJECT_QP, &UVERBS_METHOD(BRAID_METHOD_DOORBELL));
 
+DECLARE_UVERBS_NAMED_METHOD(BRAID_METHOD_POLL,
+			    UVERBS_ATTR_IDR(BRAID_ATTR_POLL_CQ, UVERBS_OBJECT_CQ,
+					    UVERBS_ACCESS_READ, UA_MANDATORY));
+ADD_UVERBS_METHODS(cq_methods, UVERBS_OBJECT_CQ, &UVERBS_METHOD(BRAID_METHOD_POLL));
+
 static const struct uapi_definition driver_methods[] = {
+	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_CQ, &cq_methods),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_QP, &qp_methods),
 	{}
 };
@@ -166,12 +185,20 @@ static int get_stats(struct ib_device *ib, struct rdma_hw_stats *stats, u32 port
 	return BRAID_COUNTS;
 }
 
-/* Contexts and PDs hold nothing of ours. */
+/* ib_core shows every device in every namespace, unless it is told otherwise. */
 static int alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata)
 {
+	struct braid_device *device = braid_device_of(context->device);
+	struct braid_node *node = &device->node;
+
+	guard(mutex)(&node->mutex);
+	if (*node->domain && !net_eq(current->nsproxy->net_ns, dev_net(node->netdev)))
+		return -EACCES;
+	device->opened = true;
 	return 0;
 }
 
+/* Contexts and PDs hold nothing of ours. */
 static void release_ucontext(struct ib_ucontext *context)
 {
 }

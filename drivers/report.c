@@ -86,6 +86,7 @@ static int put_node(struct sk_buff *skb, const void *object)
 	return nla_put(skb, BRAID_A_DEVICE_ID, BRAID_ID_SIZE, node->netdev->dev_addr) ||
 	       put_addresses(skb, BRAID_A_DEVICE_ADDRESS, node->self) ||
 	       put_flag(skb, BRAID_A_DEVICE_UP, netif_running(node->netdev)) ||
+	       put_text(skb, BRAID_A_DEVICE_DOMAIN, node->domain) ||
 	       put_flag(skb, BRAID_A_DEVICE_AUTO, device->adoption.wanted);
 }
 
@@ -119,7 +120,7 @@ static int put_rail(struct sk_buff *skb, const void *object)
 
 	return nla_put_string(skb, BRAID_A_RAIL_NAME, rail->name) ||
 	       put_settings(skb, &rail->settings) ||
-	       put_flag(skb, BRAID_A_RAIL_AUTO, rail->automatic) ||
+	       put_flag(skb, BRAID_A_RAIL_AUTO, rail->origin == BRAID_RAIL_ADOPTED) ||
 	       nla_put_string(skb, BRAID_A_RAIL_KIND, rail->port->ops->name) ||
 	       put_text(skb, BRAID_A_RAIL_DEVICE, rail->state.device) ||
 	       put_function(skb, &rail->state.function) ||
@@ -152,13 +153,28 @@ static int put_conflict(struct sk_buff *skb, const void *object)
 		       braid_peer_id(claim->peer));
 }
 
+static const char *kind_in_use(const struct braid_conn *conn)
+{
+	const struct braid_peer_path *path;
+
+	list_for_each_entry(path, &conn->paths, core.link)
+		if (braid_path_carries(&path->core))
+			return path->route->port->ops->name;
+	return "";
+}
+
 static int put_peer(struct sk_buff *skb, const void *object)
 {
 	const struct braid_peer *peer = object;
+	const struct braid_conn *conn = &peer->conn;
 
 	return nla_put(skb, BRAID_A_PEER_ID, BRAID_ID_SIZE, braid_peer_id(peer)) ||
 	       put_addresses(skb, BRAID_A_PEER_ADDRESS, peer) ||
-	       nla_put_uint(skb, BRAID_A_PEER_QPS, peer->conn.nr_flows);
+	       put_text(skb, BRAID_A_PEER_VIA, kind_in_use(conn)) ||
+	       (conn->paused_until > conn->now &&
+		nla_put_uint(skb, BRAID_A_PEER_PAUSE,
+			     div_u64(conn->paused_until - conn->now, NSEC_PER_MSEC))) ||
+	       nla_put_uint(skb, BRAID_A_PEER_QPS, conn->nr_flows);
 }
 
 static int put_path(struct sk_buff *skb, const void *object)
@@ -194,13 +210,11 @@ static bool report_peer(struct report *report, struct braid_peer *peer)
 	struct braid_peer_path *path;
 	bool room;
 
-	if (!record(report, BRAID_A_PEER, put_peer, peer))
-		return false;
-	room = true;
 	braid_peer_lock(peer);
 	/* An idle peer's routes are looked up only when somebody asks. */
-	if (report->seen > report->skip)
+	if (report->seen >= report->skip)
 		braid_peer_review(peer);
+	room = record(report, BRAID_A_PEER, put_peer, peer);
 	list_for_each_entry(path, &peer->conn.paths, core.link)
 		room = room && record(report, BRAID_A_PATH, put_path, path);
 	braid_peer_run_unlock(peer);

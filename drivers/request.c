@@ -254,13 +254,14 @@ struct braid_request *braid_request_take(struct braid_qp *qp, bool rest)
 }
 
 bool braid_request_gather(struct braid_qp *qp, struct braid_request *request,
-			  u32 offset, struct sk_buff *skb, u32 at, u32 length)
+			  u32 offset, struct braid_buf *buf, u32 at, u32 length)
 {
 	struct braid_scatter scatter = braid_request_scatter(qp, request);
 
-	if (request->wqe.flags & BRAID_SEND_INLINE)
-		return !skb_store_bits(skb, at, (void *)request->wqe.sge + offset, length);
-	return braid_scatter_gather(&scatter, offset, skb, at, length);
+	if (!(request->wqe.flags & BRAID_SEND_INLINE))
+		return braid_scatter_gather(&scatter, offset, buf, at, length);
+	braid_buf_write(buf, at, (void *)request->wqe.sge + offset, length);
+	return true;
 }
 
 static void complete_one(struct braid_qp *qp, struct braid_request *request, u8 status)

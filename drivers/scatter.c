@@ -124,7 +124,7 @@ static __always_inline bool copy_runs(const struct braid_scatter *scatter, u32 o
 
 /* @rest is how much of the message follows @at. */
 struct packet {
-	const struct sk_buff *skb;
+	struct braid_buf *buf;
 	u32 at;
 	u32 rest;
 };
@@ -133,13 +133,13 @@ static void gather(void *memory, u32 done, u32 run, void *context)
 {
 	struct packet *packet = context;
 
-	skb_store_bits((struct sk_buff *)packet->skb, packet->at + done, memory, run);
+	braid_buf_write(packet->buf, packet->at + done, memory, run);
 }
 
 bool braid_scatter_gather(const struct braid_scatter *scatter, u32 offset,
-			  struct sk_buff *skb, u32 at, u32 length)
+			  struct braid_buf *buf, u32 at, u32 length)
 {
-	struct packet packet = { skb, at };
+	struct packet packet = { buf, at };
 
 	return copy_runs(scatter, offset, length, gather, &packet);
 }
@@ -173,20 +173,43 @@ static void place(void *memory, u32 done, u32 run, void *context)
 	u8 tail[BRAID_TAIL] __uninitialized;
 
 	if (body)
-		skb_copy_bits(packet->skb, at, memory, body);
+		braid_buf_read(packet->buf, at, memory, body);
 	if (body == run)
 		return;
 	smp_wmb(); /* The tail shows only after all that came before it. */
-	place_tail(memory + body, skb_header_pointer(packet->skb, at + body, run - body, tail),
+	if (!packet->buf->bytes)
+		braid_buf_read(packet->buf, at + body, tail, run - body);
+	place_tail(memory + body, packet->buf->bytes ? packet->buf->bytes + at + body : tail,
 		   run - body);
 }
 
 bool braid_scatter_place(const struct braid_scatter *scatter, u32 offset,
-			 const struct sk_buff *skb, u32 at, u32 length)
+			 struct braid_buf *buf, u32 at, u32 length)
 {
-	struct packet packet = { skb, at, scatter->length - offset };
+	struct packet packet = { buf, at, scatter->length - offset };
 
 	return copy_runs(scatter, offset, length, place, &packet);
+}
+
+struct relay {
+	const struct braid_scatter *to;
+	bool ok;
+};
+
+static void relay(void *memory, u32 done, u32 run, void *context)
+{
+	struct braid_buf buf = { .bytes = memory };
+	struct relay *relay = context;
+
+	relay->ok = relay->ok && braid_scatter_place(relay->to, done, &buf, 0, run);
+}
+
+/* The two are equally long. With bottom halves off, a key's readers may nest. */
+bool braid_scatter_copy(const struct braid_scatter *to, const struct braid_scatter *from)
+{
+	struct relay context = { to, true };
+
+	return copy_runs(from, 0, from->length, relay, &context) && context.ok;
 }
 
 static void store(void *memory, u32 done, u32 run, void *value)

@@ -77,7 +77,8 @@ static enum braid_status send(struct braid_qp *qp, struct braid_request *request
 		.sgid = to->sgid,
 		.dgid = to->dgid,
 	};
-	if (!braid_request_gather(qp, request, 0, skb, sizeof(*header), message->length)) {
+	if (!braid_request_gather(qp, request, 0, &(struct braid_buf) { .bytes = skb->data },
+				  sizeof(*header), message->length)) {
 		kfree_skb(skb);
 		return BRAID_LOCAL_PROTECTION;
 	}
@@ -173,7 +174,7 @@ static bool deliver(struct braid_qp *qp, const struct braid_ud_header *header,
 	    be32_to_cpu(header->qkey) != qp->attr.qkey || !braid_receive_take(qp))
 		return false;
 	wc.status = braid_receive_aim(qp, skb->len);
-	if (!wc.status && !braid_scatter_place(&qp->target, 0, skb, 0, skb->len))
+	if (!wc.status && !braid_scatter_place(&qp->target, 0, braid_buf_wrap(skb), 0, skb->len))
 		wc.status = IB_WC_LOC_PROT_ERR;
 	braid_receive_complete(qp, &wc, header->flags & BRAID_MESSAGE_SOLICITED);
 

@@ -152,6 +152,11 @@ carries() {
 	eventually "$1" "$condition"
 }
 
+# via HOST PEER KIND: wait until that kind of rail carries what it sends the peer
+via() {
+	eventually "$1" "any(.peers[]; any(.addresses[]; . == \"${address[$2]}\") and .via == \"$3\")"
+}
+
 # reaches HOST PEER: wait until IP gets through
 reaches() {
 	await 30 on "$1" ping -c 1 -W 1 "${address[$2]}"

@@ -31,6 +31,14 @@ enum braid_doorbell_attrs {
 	BRAID_ATTR_DOORBELL_QP = 0x1000,
 };
 
+enum braid_cq_methods {
+	BRAID_METHOD_POLL = 0x1000,
+};
+
+enum braid_poll_attrs {
+	BRAID_ATTR_POLL_CQ = 0x1000,
+};
+
 /**
  * enum braid_ring_flags - written by the kernel alone
  * @BRAID_RING_DOORBELL: The kernel is not watching this work queue. After
@@ -38,10 +46,13 @@ enum braid_doorbell_attrs {
  *	if this is set. A receive queue has it only while its QP is in error.
  * @BRAID_RING_DEAD: The object is gone, as when its device was removed. A
  *	CQ's last entries are in the ring before this is set.
+ * @BRAID_RING_POLL: Shared memory is busy. Whoever finds this CQ empty gets its
+ *	next entry sooner by calling BRAID_METHOD_POLL, which takes a moment.
  */
 enum braid_ring_flags {
 	BRAID_RING_DOORBELL	= 1 << 0,
 	BRAID_RING_DEAD		= 1 << 1,
+	BRAID_RING_POLL		= 1 << 2,
 };
 
 /**

@@ -15,7 +15,9 @@
 #define BRAID_GENL_VERSION	1
 
 #define BRAID_UDP_PORT		297
+#define BRAID_ROCE_PORT		298
 #define BRAID_RAIL_NAME_SIZE	72
+#define BRAID_DOMAIN_SIZE	64
 #define BRAID_RAIL_AUTO		"auto"
 
 /**
@@ -35,6 +37,11 @@
  *	and perhaps VIA. Without VIA, all rules for the prefix go.
  * @BRAID_CMD_DELETE: BRAID_A_NAME. Removes the RDMA device and then the netdev,
  *	and returns when both are gone.
+ * @BRAID_CMD_JOIN: BRAID_A_NAME and BRAID_A_DOMAIN, once, before any program has
+ *	opened the device. Only from the first network namespace, and only with
+ *	CAP_SYS_ADMIN too.
+ * @BRAID_CMD_PAUSE: BRAID_A_NAME and BRAID_A_PAUSE. For that long, peers' QPs do not
+ *	give up on the device. 0 ends a pause.
  */
 enum braid_cmd {
 	BRAID_CMD_UNSPEC,
@@ -44,6 +51,8 @@ enum braid_cmd {
 	BRAID_CMD_RULE_ADD,
 	BRAID_CMD_RULE_DEL,
 	BRAID_CMD_DELETE,
+	BRAID_CMD_JOIN,
+	BRAID_CMD_PAUSE,
 };
 
 enum braid_attr {
@@ -55,6 +64,8 @@ enum braid_attr {
 	BRAID_A_CONFLICT,		/* nest */
 	BRAID_A_PEER,			/* nest */
 	BRAID_A_PATH,			/* nest */
+	BRAID_A_DOMAIN,			/* string */
+	BRAID_A_PAUSE,			/* u32: milliseconds */
 	__BRAID_A_MAX
 };
 
@@ -65,6 +76,7 @@ enum braid_device_attr {
 	BRAID_A_DEVICE_ADDRESS,		/* IP address, repeated */
 	BRAID_A_DEVICE_UP,		/* flag */
 	BRAID_A_DEVICE_AUTO,		/* flag: it adopts virtual functions */
+	BRAID_A_DEVICE_DOMAIN,		/* string */
 	__BRAID_A_DEVICE_MAX
 };
 
@@ -114,6 +126,8 @@ enum braid_peer_attr {
 	BRAID_A_PEER_ID,		/* 6 bytes */
 	BRAID_A_PEER_ADDRESS,		/* IP address, repeated */
 	BRAID_A_PEER_QPS,		/* uint: connected QPs */
+	BRAID_A_PEER_VIA,		/* string: the kind of a rail that carries its data */
+	BRAID_A_PEER_PAUSE,		/* uint: ms for which it has asked to be awaited */
 	__BRAID_A_PEER_MAX
 };
 

@@ -11,18 +11,6 @@
 /* How often a busy peer's routes are looked up again. */
 #define REVIEW_INTERVAL		BRAID_MS(200)
 
-/* What all peers' early frames may tie up, and more for kernel users'. */
-#define HOLD_BUDGET		(256 << 20)
-#define HOLD_RESERVE		(64 << 20)
-
-/* Set while a rail sends, to catch one that leads back into a Braid netdev. */
-static DEFINE_PER_CPU(bool, sending);
-
-bool braid_engine_sending(void)
-{
-	return this_cpu_read(sending);
-}
-
 /* From any context. */
 void braid_engine_kick(struct braid_peer *peer)
 {
@@ -133,16 +121,12 @@ static struct braid_peer *admit(struct braid_port *port,
 	return rail && rail->port == port ? peer : NULL;
 }
 
-/* Gives the core those packets of @skb, from @arrival->at on, that are @peer's. */
-static void feed(struct braid_peer *peer, struct sk_buff *skb,
-		 struct braid_arrival *arrival)
+/* Gives the core those packets, from @arrival->at on, that are @peer's. */
+static void feed(struct braid_peer *peer, struct braid_arrival *arrival)
 {
 	u32 start = arrival->at;
 	bool known;
 
-	arrival->buf = &braid_cb(skb)->buf;
-	arrival->buf->cost = skb->truesize;
-	arrival->buf->emergency = skb_pfmemalloc(skb);
 	braid_peer_lock(peer);
 	known = braid_conn_receive(&peer->conn, arrival, peer->token);
 	braid_peer_unlock(peer);
@@ -156,6 +140,55 @@ static void feed(struct braid_peer *peer, struct sk_buff *skb,
 	braid_engine_kick(peer);
 }
 
+/* Offload may have joined packets for devices that share a port. */
+static struct braid_buf *share(struct braid_buf *buf)
+{
+	struct sk_buff *clone;
+
+	if (buf->transient)
+		return buf;
+	clone = skb_clone(braid_skb(buf), GFP_ATOMIC | __GFP_NOWARN);
+	return clone ? &braid_cb(clone)->buf : NULL;
+}
+
+/* Returns whether the core has taken @buf itself. */
+static bool receive(struct braid_port *port, struct braid_buf *buf, u32 length,
+		    const struct braid_delivery *delivery)
+{
+	struct braid_arrival arrival = {
+		.end = length,
+		.segment = delivery->segment,
+		.marked = delivery->marked,
+	};
+	bool transient = buf->transient;
+	struct braid_header header;
+	struct braid_peer *peer;
+	u32 size;
+
+	guard(rcu)();
+	while ((size = min(arrival.segment, length - arrival.at)) >= sizeof(header)) {
+		braid_buf_read(buf, arrival.at, &header, sizeof(header));
+		peer = NULL;
+		if (header.class == BRAID_CLASS_HELLO)
+			braid_hello_queue(port, buf, arrival.at, size, delivery->greeter);
+		else if (!delivery->astray)
+			peer = admit(port, &header);
+		if (!peer) {
+			arrival.at += size;
+			continue;
+		}
+
+		arrival.rail = header.dst_rail;
+		arrival.buf = arrival.at + size == length ? buf : share(buf);
+		if (!arrival.buf)
+			break;
+		feed(peer, &arrival);
+		if (arrival.buf == buf && !transient)
+			return true;
+	}
+	return false;
+}
+
 /**
  * braid_port_receive() - hand packets to the transport
  * @port: where they came in
@@ -167,141 +200,25 @@ static void feed(struct braid_peer *peer, struct sk_buff *skb,
 void braid_port_receive(struct braid_port *port, struct sk_buff *skb,
 			const struct braid_delivery *delivery)
 {
-	struct braid_arrival arrival = {
-		.end = skb->len,
-		.segment = delivery->segment,
-		.marked = delivery->marked,
-	};
-	struct braid_header header;
-	struct braid_peer *peer;
-	struct sk_buff *part;
-
-	guard(rcu)();
-	while (arrival.segment >= sizeof(header) && arrival.at < arrival.end &&
-	       !skb_copy_bits(skb, arrival.at, &header, sizeof(header))) {
-		peer = NULL;
-		if (header.class == BRAID_CLASS_HELLO)
-			braid_hello_queue(port, skb, arrival.at,
-					  min(arrival.segment, arrival.end - arrival.at),
-					  delivery->greeter);
-		else if (!delivery->astray)
-			peer = admit(port, &header);
-		if (!peer) {
-			arrival.at += arrival.segment;
-			continue;
-		}
-
-		arrival.rail = header.dst_rail;
-		if (arrival.end - arrival.at <= arrival.segment) {
-			feed(peer, skb, &arrival);
-			return;
-		}
-		/* Offload may have joined packets for devices that share a port. */
-		part = skb_clone(skb, GFP_ATOMIC | __GFP_NOWARN);
-		if (!part)
-			break;
-		feed(peer, part, &arrival);
-	}
-	consume_skb(skb);
+	if (!receive(port, braid_buf_wrap(skb), skb->len, delivery))
+		consume_skb(skb);
 }
 EXPORT_SYMBOL_GPL(braid_port_receive);
+
+/* The same for memory that stays the caller's, and that others may be changing. */
+void braid_port_receive_bytes(struct braid_port *port, void *bytes, u32 length,
+			      const struct braid_delivery *delivery)
+{
+	struct braid_buf buf = { .bytes = bytes, .transient = true };
+
+	receive(port, &buf, length, delivery);
+}
+EXPORT_SYMBOL_GPL(braid_port_receive_bytes);
 
 void braid_host_count(struct braid_conn *conn, enum braid_core_counter counter,
 		      u32 amount)
 {
 	braid_count(braid_peer_of(conn)->node, counter, amount);
-}
-
-static gfp_t gfp(bool reserve)
-{
-	return GFP_ATOMIC | __GFP_NOWARN | (reserve ? __GFP_MEMALLOC : 0);
-}
-
-void *braid_host_alloc(size_t size, bool reserve)
-{
-	return kmalloc(size, gfp(reserve));
-}
-
-void braid_host_free(void *memory)
-{
-	kfree(memory);
-}
-
-bool braid_host_charge(struct braid_conn *conn, u32 bytes, bool reserve)
-{
-	atomic_t *held = &braid_peer_of(conn)->node->held;
-
-	if (atomic_add_return(bytes, held) <= HOLD_BUDGET + (reserve ? HOLD_RESERVE : 0))
-		return true;
-	atomic_sub(bytes, held);
-	return false;
-}
-
-void braid_host_uncharge(struct braid_conn *conn, u32 bytes)
-{
-	atomic_sub(bytes, &braid_peer_of(conn)->node->held);
-}
-
-/* A burst goes in pages: large atomic allocations fail too often. */
-struct braid_buf *braid_host_buf_alloc(struct braid_path *path, u32 size,
-				       bool reserve)
-{
-	u32 paged = path && size > SKB_MAX_HEAD(BRAID_HEADROOM) ? size : 0;
-	struct sk_buff *skb;
-	int err;
-
-	skb = alloc_skb_with_frags(BRAID_HEADROOM + size - paged, paged,
-				   PAGE_ALLOC_COSTLY_ORDER, &err, gfp(reserve));
-	if (!skb)
-		return NULL;
-	skb_reserve(skb, BRAID_HEADROOM);
-	skb_put(skb, size - paged);
-	skb->data_len = paged;
-	skb->len += paged;
-	return &braid_cb(skb)->buf;
-}
-
-void braid_host_buf_free(struct braid_buf *buf)
-{
-	consume_skb(braid_skb(buf));
-}
-
-void braid_host_buf_read(struct braid_buf *buf, u32 at, void *to, u32 length)
-{
-	WARN_ON_ONCE(skb_copy_bits(braid_skb(buf), at, to, length));
-}
-
-void braid_host_buf_write(struct braid_buf *buf, u32 at, const void *from,
-			  u32 length)
-{
-	WARN_ON_ONCE(skb_store_bits(braid_skb(buf), at, from, length));
-}
-
-void braid_host_buf_copy(struct braid_buf *to, u32 to_at, struct braid_buf *from,
-			 u32 from_at, u32 length)
-{
-	braid_host_buf_read(from, from_at, braid_skb(to)->data + to_at, length);
-}
-
-void braid_host_transmit(struct braid_path *path, struct braid_buf *buf,
-			 u32 length, u32 segment, u8 vpath)
-{
-	struct braid_route *route = braid_peer_path(path)->route;
-	struct braid_peer *peer = braid_peer_of(path->conn);
-	struct sk_buff *skb = braid_skb(buf);
-
-	lockdep_assert_held(&peer->lock);
-
-	/* This cannot fail, since the packet has no clone. */
-	pskb_trim_unique(skb, length);
-	braid_count(peer->node, BRAID_COUNT_TX_BYTES, length);
-	this_cpu_write(sending, true);
-	route->port->ops->send(route, skb, segment, vpath);
-	this_cpu_write(sending, false);
-
-	/* Long bursts take time, which must not pass for the network's delay. */
-	if (length > segment)
-		braid_conn_set_time(path->conn, ktime_get_ns());
 }
 
 void braid_host_probed(struct braid_path *path, struct braid_buf *buf,
@@ -310,7 +227,7 @@ void braid_host_probed(struct braid_path *path, struct braid_buf *buf,
 	struct braid_route *route = braid_peer_path(path)->route;
 	struct braid_peer *peer = braid_peer_of(path->conn);
 
-	if (route->port->ops->route_heard)
+	if (route->port->ops->route_heard && !buf->transient)
 		route->port->ops->route_heard(route, braid_skb(buf));
 	if ((s32)(description - READ_ONCE(peer->known_version)) > 0)
 		ask_control(peer, BRAID_PEER_OUTDATED);

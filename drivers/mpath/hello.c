@@ -36,7 +36,7 @@ static struct greeting_cb *greeting_cb(struct sk_buff *skb)
 }
 
 /* Under RCU. Copies a greeting to each device on @port. */
-void braid_hello_queue(struct braid_port *port, struct sk_buff *skb, u32 at,
+void braid_hello_queue(struct braid_port *port, struct braid_buf *buf, u32 at,
 		       u32 size, const struct braid_rail_address *greeter)
 {
 	struct braid_rail *rail;
@@ -51,7 +51,7 @@ void braid_hello_queue(struct braid_port *port, struct sk_buff *skb, u32 at,
 			braid_count(rail->node, BRAID_COUNT_RX_REFUSED_GREETINGS, 1);
 			continue;
 		}
-		skb_copy_bits(skb, at, skb_put(copy, size), size);
+		braid_buf_read(buf, at, skb_put(copy, size), size);
 		*greeting_cb(copy) = (struct greeting_cb) { *greeter, port, rail->id };
 		skb_queue_tail(&rail->node->greetings, copy);
 		braid_node_kick(rail->node);

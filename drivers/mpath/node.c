@@ -5,6 +5,7 @@
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
 
+#include "../vf_ext/vf_ext.h"
 #include "node.h"
 
 /*
@@ -140,6 +141,50 @@ void braid_node_refresh(struct braid_node *node)
 		braid_peer_update_paths(peer);
 }
 
+void braid_node_set_domain(struct braid_node *node, const char *domain)
+{
+	lockdep_assert_held(&node->mutex);
+
+	strscpy(node->domain + 1, domain + 1, sizeof(node->domain) - 1);
+	/* Half of a name might be another domain's. */
+	smp_store_release(node->domain, *domain);
+}
+
+/* For the next @for_ms, peers' QPs are to wait up to @ms for a sign of life. */
+void braid_node_pause(struct braid_node *node, u32 ms, u32 for_ms)
+{
+	struct braid_peer *peer;
+
+	guard(mutex)(&node->mutex);
+	if (!for_ms && !node->pause_ms)
+		return;
+	node->pause_ms = ms;
+	node->pause_until = ktime_get_ns() + BRAID_MS(for_ms);
+	list_for_each_entry(peer, &node->peers, link) {
+		braid_peer_lock(peer);
+		braid_conn_announce_pause(&peer->conn, ms, node->pause_until);
+		braid_peer_run_unlock(peer);
+	}
+}
+
+/* Gives rails that are polled a moment. Returns whether any has been busy of late. */
+bool braid_node_poll(struct braid_node *node, bool (*done)(void *context), void *context)
+{
+	struct braid_rail *rail;
+	bool busy = false;
+	unsigned int id;
+
+	guard(rcu)();
+	local_bh_disable();
+	for (id = 0; id < BRAID_MAX_RAILS; id++) {
+		rail = rcu_dereference(node->rails[id]);
+		if (rail && rail->port->ops->poll)
+			busy |= rail->port->ops->poll(rail->port, done, context);
+	}
+	local_bh_enable();
+	return busy;
+}
+
 /* Returns how long it can wait, or MAX_JIFFY_OFFSET. */
 static unsigned long announce(struct braid_node *node)
 {
@@ -237,7 +282,7 @@ static int make_own_peers(struct braid_node *node)
 	node->self = braid_peer_create(node, id, token, token);
 	err = node->self ? braid_peer_publish(node->self) : -ENOMEM;
 	if (!err)
-		err = braid_loop_open(node);
+		err = braid_local_open(node);
 	if (err) {
 		if (node->self)
 			braid_peer_destroy(node->self);
@@ -319,6 +364,7 @@ void braid_node_destroy(struct braid_node *node)
 		braid_peer_destroy(node->limbo);
 		braid_rules_purge(node);
 	}
+	braid_local_close(node);
 	braid_peers_flush();
 	skb_queue_purge(&node->greetings);
 	WARN_ON(atomic_read(&node->held));

@@ -9,7 +9,7 @@
  * node->mutex		all that changes slowly: rails, rules, peers, claims,
  *			paths, and the peer that each endpoint is with
  * peer->lock		a peer's connection, with all of its paths and flows,
- *			and so each RC QP; never two at once
+ *			and so each RC QP; two at once only in direct.c
  * a UD QP's lock
  * a key's lock
  * node->transfer_lock	outside the rail drivers' own locks
@@ -53,7 +53,13 @@ struct braid_counters {
 	unsigned long counts[BRAID_COUNTS];
 };
 
-/* A device's use of a port. One that is @automatic goes when its VF does. */
+enum braid_rail_origin {
+	BRAID_RAIL_NAMED,
+	BRAID_RAIL_ADOPTED,	/* through the rail auto */
+	BRAID_RAIL_NEARBY,	/* through a domain or a region */
+};
+
+/* A device's use of a port. */
 struct braid_rail {
 	struct braid_node *node;
 	struct braid_port *port;
@@ -61,7 +67,7 @@ struct braid_rail {
 	struct list_head port_link;
 	struct braid_port_state state;
 	struct braid_rail_settings settings;
-	bool automatic;
+	enum braid_rail_origin origin;
 	u8 id;
 	char name[BRAID_RAIL_NAME_SIZE];
 };
@@ -92,6 +98,7 @@ struct braid_claim {
 
 struct braid_peer_path {
 	struct braid_path core;
+	struct braid_buf claimed;	/* a burst in the making, in its rail's memory */
 	struct braid_rail *rail;
 	struct braid_route *route;
 	struct braid_rail_address remote;
@@ -176,6 +183,8 @@ struct braid_peer {
 /**
  * struct braid_node - see the top of this file
  * @incarnation: tells this life of the device from others with its address
+ * @domain: empty, or set once and for all
+ * @pause_ms: what peers are asked to wait, until @pause_until; under @mutex
  * @rail_list: the same as @rails, in the order of their ids
  * @self: the peer that stands for this device
  * @limbo: a peer without paths, for endpoints whose real one is not known
@@ -191,6 +200,7 @@ struct braid_node {
 	struct braid_counters __percpu *counters;
 	u64 incarnation;
 	siphash_key_t secret;
+	char domain[BRAID_DOMAIN_SIZE];
 	struct braid_peer *self;
 	struct braid_peer *limbo;
 	struct rhashtable claims;
@@ -215,6 +225,8 @@ struct braid_node {
 	u8 next_guest;
 	u8 announcements;
 	unsigned long announce_at;
+	u64 pause_until;
+	u32 pause_ms;
 
 	struct delayed_work control;
 	struct sk_buff_head greetings;
@@ -277,6 +289,30 @@ static inline const u8 *braid_peer_id(const struct braid_peer *peer)
 	return peer->conn.header.dst;
 }
 
+static inline bool braid_nodes_share_memory(const struct braid_node *a, const struct braid_node *b)
+{
+	/* Pairs with the release in braid_node_set_domain(). */
+	return a == b || (smp_load_acquire(a->domain) && smp_load_acquire(b->domain) &&
+			  !strcmp(a->domain, b->domain));
+}
+
+/* A buffer without @bytes is in the control block of its packet. */
+static inline void braid_buf_read(struct braid_buf *buf, u32 at, void *to, u32 length)
+{
+	if (buf->bytes)
+		memcpy(to, buf->bytes + at, length);
+	else
+		WARN_ON_ONCE(skb_copy_bits(braid_skb(buf), at, to, length));
+}
+
+static inline void braid_buf_write(struct braid_buf *buf, u32 at, const void *from, u32 length)
+{
+	if (buf->bytes)
+		memcpy(buf->bytes + at, from, length);
+	else
+		WARN_ON_ONCE(skb_store_bits(braid_skb(buf), at, from, length));
+}
+
 static inline void braid_count(struct braid_node *node, unsigned int counter,
 			       u32 amount)
 {
@@ -303,8 +339,14 @@ void braid_node_kick(struct braid_node *node);
 void braid_node_changed(struct braid_node *node);
 void braid_node_announce(struct braid_node *node);
 void braid_node_refresh(struct braid_node *node);
+void braid_node_set_domain(struct braid_node *node, const char *domain);
+void braid_node_pause(struct braid_node *node, u32 ms, u32 for_ms);
+bool braid_node_poll(struct braid_node *node, bool (*done)(void *context), void *context);
 
 /* rail.c */
+struct braid_rail *braid_rail_attach(struct braid_node *node, struct braid_port *port,
+				     const char *name, const struct braid_rail_settings *settings,
+				     struct netlink_ext_ack *extack);
 struct braid_rail *braid_rail_add(struct braid_node *node, struct net *net, const char *name,
 				  const struct braid_rail_settings *settings,
 				  struct netlink_ext_ack *extack);
@@ -319,7 +361,10 @@ void braid_engine_kick(struct braid_peer *peer);
 void braid_peer_lock(struct braid_peer *peer);
 void braid_peer_unlock(struct braid_peer *peer);
 void braid_peer_run_unlock(struct braid_peer *peer);
+
+/* buffer.c */
 bool braid_engine_sending(void);
+struct braid_buf *braid_buf_wrap(struct sk_buff *skb);
 
 /* peer.c */
 int braid_peers_init(void);
@@ -357,7 +402,7 @@ bool braid_claims_contested(struct braid_peer *peer);
 unsigned long braid_claims_run(struct braid_peer *peer);
 
 /* hello.c */
-void braid_hello_queue(struct braid_port *port, struct sk_buff *skb, u32 at,
+void braid_hello_queue(struct braid_port *port, struct braid_buf *buf, u32 at,
 		       u32 size, const struct braid_rail_address *greeter);
 void braid_hello_run(struct braid_node *node);
 void braid_hello_seek(struct braid_rail *rail, const struct braid_rail_address *to,
@@ -410,9 +455,6 @@ void braid_transfer_free(struct braid_rail_transfer *transfer);
 void braid_transfers_collect(struct braid_peer *peer);
 bool braid_lease_recall(struct braid_node *node, struct braid_lease *lease);
 void braid_transfers_revoke_route(struct braid_node *node, struct braid_route *route);
-
-/* loop.c */
-int braid_loop_open(struct braid_node *node);
 
 /* udp.c, udp_route.c */
 bool braid_ip_on_link(struct net_device *dev, const struct in6_addr *ip);

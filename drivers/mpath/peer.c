@@ -83,6 +83,7 @@ struct braid_peer *braid_peer_create(struct braid_node *node, const u8 *id,
 	braid_conn_init(&peer->conn, node->netdev->dev_addr, id, remote_token,
 			get_random_u64());
 	peer->conn.description = node->description.version;
+	braid_conn_announce_pause(&peer->conn, node->pause_ms, node->pause_until);
 	peer->conn.clock_offset = ktime_get_real_ns() - ktime_get_ns();
 	return peer;
 }
@@ -139,6 +140,7 @@ static void review_path(struct braid_peer_path *path)
 	    path->core.conn->now - path->core.heard_at > HEARD_TIME)
 		ops->route_heard(path->route, NULL);
 	path->reason = state.reason;
+	path->core.fixed_window = state.window;
 	path->core.lending.min_loan = state.min_loan;
 	path->core.lending.max_loan = state.max_loan;
 	braid_path_set_limit(&path->core, state.limit, state.burst_limit);
@@ -171,6 +173,7 @@ int braid_peer_add_path(struct braid_peer *peer, struct braid_rail *rail,
 			const struct braid_described_rail *remote)
 {
 	struct braid_peer_path *path = kzalloc(sizeof(*path), GFP_KERNEL);
+	int err;
 
 	if (!path)
 		return -ENOMEM;
@@ -179,9 +182,10 @@ int braid_peer_add_path(struct braid_peer *peer, struct braid_rail *rail,
 	path->generation = rail->state.generation;
 	path->route = rail->port->ops->route_open(rail->port, &remote->address,
 						  &rail->settings);
-	if (!path->route) {
+	err = PTR_ERR_OR_ZERO(path->route);
+	if (err) {
 		kfree(path);
-		return -ENOMEM;
+		return err;
 	}
 	atomic_inc(&braid_objects);
 

@@ -104,40 +104,46 @@ static int insert(struct braid_node *node, struct braid_rail *rail,
 	return 0;
 }
 
+/* The caller keeps @port open. */
+struct braid_rail *braid_rail_attach(struct braid_node *node, struct braid_port *port,
+				     const char *name, const struct braid_rail_settings *settings,
+				     struct netlink_ext_ack *extack)
+{
+	struct braid_rail *rail = kzalloc(sizeof(*rail), GFP_KERNEL);
+	int err;
+
+	ASSERT_RTNL();
+
+	if (!rail)
+		return ERR_PTR(-ENOMEM);
+	rail->node = node;
+	rail->port = port;
+	rail->settings = *settings;
+	strscpy(rail->name, name);
+	err = insert(node, rail, extack);
+	if (!err)
+		return rail;
+	kfree(rail);
+	return ERR_PTR(err);
+}
+
 /* @name is sought in @net, and then in the device's own namespace. */
 struct braid_rail *braid_rail_add(struct braid_node *node, struct net *net, const char *name,
 				  const struct braid_rail_settings *settings,
 				  struct netlink_ext_ack *extack)
 {
-	struct braid_port *port;
+	struct braid_port *port = open_port(net, name, settings, extack);
 	struct braid_rail *rail;
-	int err;
 
-	ASSERT_RTNL();
-
-	port = open_port(net, name, settings, extack);
 	if (PTR_ERR(port) == -ENODEV)
 		port = open_port(dev_net(node->netdev), name, settings, extack);
 	if (PTR_ERR(port) == -ENODEV)
 		NL_SET_ERR_MSG_FMT(extack, "there is no interface or RDMA port named %.36s", name);
 	if (IS_ERR(port))
 		return ERR_CAST(port);
-
-	rail = kzalloc(sizeof(*rail), GFP_KERNEL);
-	if (!rail) {
+	rail = braid_rail_attach(node, port, name, settings, extack);
+	if (IS_ERR(rail))
 		put_port(port);
-		return ERR_PTR(-ENOMEM);
-	}
-	rail->node = node;
-	rail->port = port;
-	rail->settings = *settings;
-	strscpy(rail->name, name);
-	err = insert(node, rail, extack);
-	if (err) {
-		kfree(rail);
-		put_port(port);
-		return ERR_PTR(err);
-	}
 	return rail;
 }
 
@@ -177,7 +183,11 @@ int braid_rail_del(struct braid_node *node, const char *name,
 		NL_SET_ERR_MSG_FMT(extack, "%.40s is not a rail of this device", name);
 		return -ENOENT;
 	}
-	if (rail->automatic) {
+	if (rail->origin == BRAID_RAIL_NEARBY) {
+		NL_SET_ERR_MSG_FMT(extack, "%.30s comes and goes with its domain", name);
+		return -EBUSY;
+	}
+	if (rail->origin == BRAID_RAIL_ADOPTED) {
 		NL_SET_ERR_MSG_FMT(extack, "%.30s was adopted: delete the rail auto instead", name);
 		return -EBUSY;
 	}

@@ -81,6 +81,8 @@ struct braid_port_state {
  * struct braid_route_state - what a route can do at present
  * @limit: the largest packet, or 0 if none can be sent
  * @burst_limit: the most bytes in one call of send()
+ * @window: if not 0, the route loses nothing while no more is in flight, and has no
+ *	congestion to control
  * @min_loan: less than this is cheaper to copy; 0 unless the driver lends
  * @max_loan: the most that it lends at once; at least twice @min_loan
  * @reason: why @limit is 0, or else why answers would not get in
@@ -88,6 +90,7 @@ struct braid_port_state {
 struct braid_route_state {
 	u32 limit;
 	u32 burst_limit;
+	u32 window;
 	u32 min_loan;
 	u32 max_loan;
 	enum braid_reason reason;
@@ -138,13 +141,21 @@ struct braid_rail_transfer {
  * @to_ip: Lists an address's IP addresses, for configured peers. Optional, and
  *	only with @from_ip.
  * @from_ip: The reverse.
- * @route_open: May sleep.
+ * @route_open: May sleep. With an error there is no path; -EHOSTUNREACH is for an
+ *	address that this port will never reach.
  * @route_close: May sleep. The route's transfers have all ended.
  * @route_query: Called now and then under traffic, and when the port changes.
  * @route_heard: @skb, known to be the peer's, came from the route's far end.
  *	With NULL: nothing has come for a long time. Optional.
  * @send: Takes @skb, which holds packets of @segment bytes back to back. The
  *	same @vpath must take the same way. It must not call the transport.
+ * @claim: Returns room in which to build up to @size bytes of packets, or NULL to
+ *	get them through @send. Optional, and only with @commit.
+ * @commit: Sends the first @length of those, which may be none. It follows a claim
+ *	on the same CPU, with bottom halves off throughout.
+ * @poll: A program has nothing better to do than wait for packets. Receives some,
+ *	or returns after a moment or once @done is true. Returns whether traffic has
+ *	come of late. With bottom halves off. Optional.
  * @lend: Makes memory fetchable by the route's far end. Optional, and only
  *	with the next two. Unless it fails, it must in the end lead to a call
  *	of braid_rail_transfer_done(), after which the memory is out of reach.
@@ -188,6 +199,9 @@ struct braid_rail_ops {
 	void (*route_heard)(struct braid_route *route, const struct sk_buff *skb);
 	void (*send)(struct braid_route *route, struct sk_buff *skb, u32 segment,
 		     u8 vpath);
+	void *(*claim)(struct braid_route *route, u32 size);
+	void (*commit)(struct braid_route *route, u32 length, u32 segment);
+	bool (*poll)(struct braid_port *port, bool (*done)(void *context), void *context);
 
 	int (*lend)(struct braid_route *route, struct braid_rail_transfer *loan);
 	int (*fetch)(struct braid_route *route, struct braid_rail_transfer *fetch);
@@ -214,6 +228,10 @@ void braid_port_init(struct braid_port *port, const struct braid_rail_ops *ops);
 void braid_port_changed(struct braid_port *port);
 void braid_port_receive(struct braid_port *port, struct sk_buff *skb,
 			const struct braid_delivery *delivery);
+void braid_port_receive_bytes(struct braid_port *port, void *bytes, u32 length,
+			      const struct braid_delivery *delivery);
+bool braid_transfer_copy(const struct braid_rail_transfer *fetch,
+			 const struct braid_rail_transfer *loan);
 void braid_rail_loan_ready(struct braid_rail_transfer *loan);
 void braid_function_of(struct device *device, struct braid_function *function);
 void braid_rail_transfer_done(struct braid_rail_transfer *transfer, bool ok);

@@ -72,6 +72,33 @@ bool braid_transfer_start(struct braid_rail_transfer *transfer, bool lend)
 	return true;
 }
 
+/* For a rail within one kernel. Returns false unless the two are equally long. */
+bool braid_transfer_copy(const struct braid_rail_transfer *fetch,
+			 const struct braid_rail_transfer *loan)
+{
+	struct braid_extent from = loan->extents[0], to;
+	void *source, *target;
+	unsigned int i;
+	u32 length;
+
+	for (i = 0; i < fetch->nr_extents; i++) {
+		to = fetch->extents[i];
+		if (to.length > from.length)
+			return false;
+		from.length -= to.length;
+		for (; to.length; to.length -= length) {
+			length = to.length;
+			source = braid_pages_address(from.pages, from.offset, &length);
+			target = braid_pages_address(to.pages, to.offset, &length);
+			memcpy(target, source, length);
+			from.offset += length;
+			to.offset += length;
+		}
+	}
+	return !from.length;
+}
+EXPORT_SYMBOL_GPL(braid_transfer_copy);
+
 /* From any context, at most once, and never after braid_rail_transfer_done(). */
 void braid_rail_loan_ready(struct braid_rail_transfer *loan)
 {

@@ -196,7 +196,7 @@ struct braid_route *braid_udp_route_open(struct braid_port *base,
 	struct braid_udp_port *port = braid_udp_port(base);
 
 	if (!route)
-		return NULL;
+		return ERR_PTR(-ENOMEM);
 	route->route.port = base;
 	route->to = *braid_udp_address(to);
 	route->gateway = settings->gateway;

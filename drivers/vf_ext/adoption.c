@@ -49,7 +49,7 @@ static bool is_rail(struct braid_node *node, const struct braid_candidate *candi
 	guard(mutex)(&node->mutex);
 	list_for_each_entry(rail, &node->rail_list, link)
 		if (!strcmp(rail->name, candidate->name) ||
-		    (!rail->automatic && has_function(candidate, 1, &rail->state.function)))
+		    (rail->origin == BRAID_RAIL_NAMED && has_function(candidate, 1, &rail->state.function)))
 			return true;
 	return false;
 }
@@ -67,7 +67,7 @@ static void adopt(struct braid_device *device, struct net *net,
 	/* A VF in a bond, say, is refused, and is not meant for us. */
 	rail = braid_rail_add(&device->node, net, candidate->name, &settings, NULL);
 	if (!IS_ERR(rail))
-		rail->automatic = true;
+		rail->origin = BRAID_RAIL_ADOPTED;
 }
 
 static void drop_others(struct braid_node *node, const struct braid_candidate *list,
@@ -76,7 +76,7 @@ static void drop_others(struct braid_node *node, const struct braid_candidate *l
 	struct braid_rail *rail, *next;
 
 	list_for_each_entry_safe(rail, next, &node->rail_list, link) {
-		if (rail->automatic && !has_name(list, count, rail->name)) {
+		if (rail->origin == BRAID_RAIL_ADOPTED && !has_name(list, count, rail->name)) {
 			braid_rail_remove(rail);
 			braid_node_changed(node);
 		}

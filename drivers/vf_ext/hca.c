@@ -97,13 +97,21 @@ static void note_identity(struct braid_hca_port *port, struct ib_device *ib)
 }
 
 static void review(struct work_struct *work);
-static DECLARE_DELAYED_WORK(reviewer, review);
+static DECLARE_WORK(reviewer, review);
 
 /* From any context. */
 void braid_hca_review(void)
 {
-	mod_delayed_work(system_unbound_wq, &reviewer, 0);
+	queue_work(system_unbound_wq, &reviewer);
 }
+
+static void review_again(struct work_struct *work)
+{
+	braid_hca_review();
+}
+
+/* The reviewer has no timer of its own, since moving that would cut a flush short. */
+static DECLARE_DELAYED_WORK(retrier, review_again);
 
 /* A device that is leaving waits for this, so it stays while the mutex is dropped. */
 static void review(struct work_struct *work)
@@ -129,7 +137,7 @@ static void review(struct work_struct *work)
 		}
 		braid_port_changed(&port->port);
 		if (port->state.reason == BRAID_REASON_DEVICE_ERROR)
-			queue_delayed_work(system_unbound_wq, &reviewer, RETRY_DELAY);
+			queue_delayed_work(system_unbound_wq, &retrier, RETRY_DELAY);
 		if (closed)
 			kfree(port);
 		mutex_lock(&braid_hca_mutex);
@@ -344,7 +352,7 @@ static void lower_remove(struct ib_device *ib, void *data)
 				port->lower = NULL;
 	}
 	braid_hca_review();
-	flush_delayed_work(&reviewer);
+	flush_work(&reviewer);
 	kfree(lower);
 	braid_adoption_review();
 }
@@ -370,15 +378,17 @@ static int netdev_event(struct notifier_block *block, unsigned long event, void 
 	return NOTIFY_DONE;
 }
 
-/* Another namespace may come to have the same address in memory. */
+/* Its ports find no GID any more, and so give up their sockets. */
 static void __net_exit forget_net(struct net *net)
 {
 	struct braid_hca_port *port;
 
-	guard(mutex)(&braid_hca_mutex);
-	list_for_each_entry(port, &ports, link)
-		if (port->net == net)
-			WRITE_ONCE(port->net, NULL);
+	scoped_guard(mutex, &braid_hca_mutex)
+		list_for_each_entry(port, &ports, link)
+			if (port->net == net)
+				WRITE_ONCE(port->net, NULL);
+	braid_hca_review();
+	flush_work(&reviewer);
 }
 
 static struct pernet_operations net_ops = { .exit = forget_net };
@@ -393,7 +403,7 @@ int braid_hca_init(void)
 	if (!braid_hca_wq)
 		return -ENOMEM;
 	braid_hca_groups_init();
-	err = register_pernet_subsys(&net_ops);
+	err = register_pernet_device(&net_ops);
 	if (err)
 		goto free_queue;
 	err = register_netdevice_notifier(&netdev_notifier);
@@ -407,9 +417,9 @@ int braid_hca_init(void)
 
 	unregister_netdevice_notifier(&netdev_notifier);
 forget_nets:
-	unregister_pernet_subsys(&net_ops);
+	unregister_pernet_device(&net_ops);
 free_queue:
-	disable_delayed_work_sync(&reviewer);
+	disable_work_sync(&reviewer);
 	braid_hca_groups_exit();
 	destroy_workqueue(braid_hca_wq);
 	return err;
@@ -421,10 +431,11 @@ void braid_hca_exit(void)
 	braid_rail_unregister(&hca_ops);
 	ib_unregister_client(&client);
 	unregister_netdevice_notifier(&netdev_notifier);
-	unregister_pernet_subsys(&net_ops);
+	unregister_pernet_device(&net_ops);
 	braid_hca_review();
-	flush_delayed_work(&reviewer);
-	disable_delayed_work_sync(&reviewer);
+	flush_work(&reviewer);
+	disable_work_sync(&reviewer);
+	disable_delayed_work_sync(&retrier);
 	WARN_ON(!list_empty(&ports));
 	braid_hca_groups_exit();
 	destroy_workqueue(braid_hca_wq);

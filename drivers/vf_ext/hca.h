@@ -24,7 +24,6 @@
 
 #include <linux/hashtable.h>
 #include <rdma/ib_addr.h>
-#include <rdma/ib_mad.h>
 #include <rdma/ib_sa.h>
 
 #include "../mpath/node.h"
@@ -45,7 +44,6 @@
 /**
  * struct braid_hca_address - a &struct braid_rail_address of our kind
  * @mtu: &enum ib_mtu
- * @mac: zero if it has to be looked up
  * @instance: random for each binding, whose QP may have the number of a former one
  * @qpn: of the UD QP, or zero if only @gid is known
  */
@@ -80,7 +78,7 @@ enum braid_hca_note_type {
 struct braid_hca_note {
 	u8 zero;
 	u8 type;
-	__be16 length;
+	__be16 reserved;
 	struct braid_hca_address from;
 };
 
@@ -106,7 +104,6 @@ struct braid_hca_target {
  * struct braid_hca_neighbour - a remote port, shared by the routes that lead to it
  * @refs: one for each route, and one while it is in its binding's table
  * @reason: why @target has no handles
- * @waiting: notes that wait for those
  * @resolution: &enum braid_hca_resolution
  * @doubted: a route has heard nothing, so the way is to be looked up again
  * @fetches: that wait for a link; under the binding's lock, as are the links and @av
@@ -120,7 +117,6 @@ struct braid_hca_neighbour {
 
 	struct braid_hca_target target;
 	enum braid_reason reason;
-	struct sk_buff_head waiting;
 	struct rdma_dev_addr lookup;
 	int resolution;
 	int doubted;
@@ -227,6 +223,7 @@ struct braid_hca_loans {
  * @dead: Nothing more may be posted. Set under both spinlocks.
  * @work: does what may sleep for its neighbours, groups, notes and loans
  * @demise: gives everything back to the lower device
+ * @socket: for greetings on RoCE, as @everyone is on InfiniBand
  * @notes: CONNECTs and ACCEPTs on their way to @work
  */
 struct braid_hca_binding {
@@ -244,7 +241,7 @@ struct braid_hca_binding {
 	struct delayed_work work;
 	struct work_struct demise;
 	struct sk_buff_head notes;
-	struct ib_mad_agent *agent;
+	struct socket *socket;
 	struct braid_hca_packets packets;
 	struct braid_hca_loans loans;
 	DECLARE_HASHTABLE(neighbours, 8);
@@ -342,7 +339,6 @@ bool braid_hca_target_clear(struct braid_hca_binding *binding, struct braid_hca_
 int braid_hca_notes_open(struct braid_hca_binding *binding);
 void braid_hca_notes_close(struct braid_hca_binding *binding);
 void braid_hca_note_wrap(struct braid_hca_binding *binding, struct sk_buff *skb, u8 type);
-void braid_hca_note_send(struct braid_hca_neighbour *neighbour, struct sk_buff *skb);
 void braid_hca_note_receive(struct braid_hca_binding *binding, struct sk_buff *skb,
 			    const struct ib_wc *wc, const void *grh);
 void braid_hca_notes_run(struct braid_hca_binding *binding);

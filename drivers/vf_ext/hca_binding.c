@@ -10,9 +10,6 @@
 
 #define MIN_MTU		IB_MTU_1024
 
-/* Ours among the signatures of InfiniBand's groups. */
-#define MGID_SIGNATURE	0x4252
-
 static void release(struct kref *refs)
 {
 	kvfree(container_of(refs, struct braid_hca_binding, refs));
@@ -68,8 +65,9 @@ static void die(struct work_struct *work)
 		WRITE_ONCE(binding->dead, true);
 		spin_unlock(&binding->packets.lock);
 		spin_unlock_bh(&binding->lock);
+		if (binding->port->binding == binding)
+			braid_hca_review();
 	}
-	braid_hca_review();
 	disable_delayed_work_sync(&binding->work);
 
 	/* First whatever can touch a user's memory, so that transfers end soon. */
@@ -199,38 +197,15 @@ static bool still_fits(const struct braid_hca_binding *binding, const struct sur
 		       offsetof(struct braid_hca_address, instance));
 }
 
-/* The group that hears greetings: all hosts on the link, or all of us in the partition. */
-static struct in6_addr everyone(const struct braid_hca_binding *binding)
-{
-	struct in6_addr mgid = IN6ADDR_LINKLOCAL_ALLNODES_INIT;
-	u16 pkey = 0;
-
-	if (binding->address.infiniband) {
-		ib_get_cached_pkey(binding->ib, binding->number, binding->pkey_index, &pkey);
-		mgid.s6_addr32[0] = htonl(0xff120000 | MGID_SIGNATURE);
-		mgid.s6_addr16[2] = htons(pkey | 0x8000);
-	} else if (ipv6_addr_v4mapped(&binding->address.gid)) {
-		ipv6_addr_set_v4mapped(htonl(INADDR_ALLHOSTS_GROUP), &mgid);
-	}
-	return mgid;
-}
-
 static int equip(struct braid_hca_binding *binding)
 {
 	struct ib_pd *pd = ib_alloc_pd(binding->ib, 0);
-	struct in6_addr mgid = everyone(binding);
-	int err;
 
 	if (IS_ERR(pd))
 		return PTR_ERR(pd);
 	binding->pd = pd;
-	err = braid_hca_packets_open(binding) ?: braid_hca_loans_open(binding) ?:
-	      braid_hca_notes_open(binding);
-	if (err)
-		return err;
-	guard(mutex)(&binding->port->mutex);
-	binding->everyone = braid_hca_group_join(binding, &mgid);
-	return binding->everyone ? 0 : -ENOMEM;
+	return braid_hca_packets_open(binding) ?: braid_hca_loans_open(binding) ?:
+	       braid_hca_notes_open(binding);
 }
 
 static struct braid_hca_binding *create(struct braid_hca_port *port, struct ib_device *ib,

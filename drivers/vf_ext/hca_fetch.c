@@ -100,7 +100,6 @@ static void read_done(struct ib_cq *cq, struct ib_wc *wc)
 		go_on(link);
 		braid_hca_fetch_next(link);
 	} else if (!link->reads) {
-		finish(link, false);
 		smp_mb(); /* As wake_up_var() requires. */
 		wake_up_var(&link->reads);
 	}
@@ -125,7 +124,7 @@ void braid_hca_fetch_next(struct braid_hca_link *link)
 	}
 }
 
-/* The link's QP and CQ are gone. */
+/* The link's QP is in error and has been flushed, or is gone with its CQ. */
 void braid_hca_fetch_abandon(struct braid_hca_link *link)
 {
 	spin_lock_bh(&link->neighbour->binding->lock);

@@ -47,7 +47,8 @@ static void enter(struct braid_hca_group *group, u16 mlid)
 	braid_hca_aim(binding, &address, &av);
 	braid_hca_target_aim(binding, &group->target, &av, 1);
 	group->mlid = mlid;
-	group->attached = !ib_attach_mcast(binding->packets.qp, (union ib_gid *)&av.grh.dgid, mlid);
+	group->attached = group->attached ||
+			  !ib_attach_mcast(binding->packets.qp, &av.grh.dgid, mlid);
 }
 
 static void leave(struct braid_hca_group *group)

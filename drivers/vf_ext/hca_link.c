@@ -12,9 +12,9 @@
 
 #define MAX_DEPTH	16
 
-/* The gap between CONNECTs doubles, this many times. */
+/* The gap between CONNECTs doubles. */
 #define FIRST_GAP	(HZ / 50)
-#define MAX_DOUBLINGS	5
+#define ATTEMPTS	5
 
 /* A device that has not flushed its requests by then is taken for dead. */
 #define FLUSH_TIME	HZ
@@ -53,9 +53,13 @@ static void demolish(struct braid_hca_link *link)
 
 	if (!link->qp)
 		return;
-	/* Destroying it is a fence too, but may take until its last packet has left. */
-	if (READ_ONCE(link->reads) && !ib_modify_qp(link->qp, &attr, IB_QP_STATE))
-		wait_var_event_timeout(&link->reads, !READ_ONCE(link->reads), FLUSH_TIME);
+	/*
+	 * It takes both: some drivers report the flush before their hardware has
+	 * stopped. Destroying it is a fence too, but may wait for its last packet.
+	 */
+	if (link->reader && !ib_modify_qp(link->qp, &attr, IB_QP_STATE) &&
+	    wait_var_event_timeout(&link->reads, !READ_ONCE(link->reads), FLUSH_TIME))
+		braid_hca_fetch_abandon(link);
 	ib_destroy_qp(link->qp);
 	ib_free_cq(link->cq);
 	link->qp = NULL;
@@ -108,10 +112,13 @@ static enum braid_hca_link_state advance(struct braid_hca_link *link,
 
 	if (!link->qp && build(link, remote))
 		return BRAID_HCA_LINK_IDLE;
+	if (link->reader && !answered && link->attempts == ATTEMPTS) {
+		demolish(link);
+		return BRAID_HCA_LINK_IDLE;
+	}
 	if (link->reader && !answered) {
 		say(link);
-		queue_delayed_work(braid_hca_wq, &link->work, FIRST_GAP << link->attempts);
-		link->attempts += link->attempts < MAX_DOUBLINGS;
+		queue_delayed_work(braid_hca_wq, &link->work, FIRST_GAP << link->attempts++);
 		return BRAID_HCA_LINK_OPENING;
 	}
 	if (braid_hca_start_rc(link->qp, av, mtu, &link->local, remote)) {
@@ -128,6 +135,16 @@ static bool wanted(struct braid_hca_link *link)
 	if (link->closing)
 		return false;
 	return link->reader ? !list_empty(&link->neighbour->fetches) : link->remote.qpn;
+}
+
+static bool all_idle(const struct braid_hca_neighbour *neighbour)
+{
+	unsigned int way;
+
+	for (way = 0; way < BRAID_HCA_WAYS; way++)
+		if (neighbour->readers[way] && neighbour->readers[way]->state != BRAID_HCA_LINK_IDLE)
+			return false;
+	return true;
 }
 
 static void run(struct work_struct *work)
@@ -165,6 +182,8 @@ static void run(struct work_struct *work)
 	/* If it has been broken meanwhile, that has kicked us again. */
 	if (link->state == state)
 		link->state = next;
+	if (link->reader && link->state == BRAID_HCA_LINK_IDLE && all_idle(link->neighbour))
+		braid_hca_fetches_fail(link->neighbour);
 	braid_hca_fetch_next(link);
 	spin_unlock_bh(&binding->lock);
 	memalloc_noio_restore(flags);

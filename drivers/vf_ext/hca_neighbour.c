@@ -54,30 +54,25 @@ static bool reachable(struct braid_hca_binding *binding, const struct braid_hca_
 	if (to->infiniband != own->infiniband || ipv6_addr_any(&to->gid) ||
 	    ipv6_addr_v4mapped(&to->gid) != ipv6_addr_v4mapped(&own->gid) ||
 	    ipv6_addr_equal(&to->gid, &own->gid) || rdma_is_multicast_addr((void *)&to->gid) ||
-	    be32_to_cpu(to->qpn) >= IB_MULTICAST_QPN || (to->qpn && to->mtu < IB_MTU_1024))
+	    !to->qpn || be32_to_cpu(to->qpn) >= IB_MULTICAST_QPN || to->mtu < IB_MTU_1024)
 		return false;
 	if (own->infiniband)
-		return to->qpn && to->lid &&
-		       be16_to_cpu(to->lid) < be16_to_cpu(IB_MULTICAST_LID_BASE);
-	return !is_multicast_ether_addr(to->mac);
+		return to->lid && be16_to_cpu(to->lid) < be16_to_cpu(IB_MULTICAST_LID_BASE);
+	return is_valid_ether_addr(to->mac);
 }
 
 static void aim(struct braid_hca_neighbour *neighbour, const struct braid_hca_address *to)
 {
 	struct braid_hca_binding *binding = neighbour->binding;
 	struct rdma_ah_attr av;
-	struct sk_buff *skb;
 
 	braid_hca_aim(binding, to, &av);
 	spin_lock_bh(&binding->lock);
 	neighbour->av = av;
 	spin_unlock_bh(&binding->lock);
 	WRITE_ONCE(neighbour->reason,
-		   braid_hca_target_aim(binding, &neighbour->target, &av,
-					to->qpn ? BRAID_HCA_WAYS : 1) ?
+		   braid_hca_target_aim(binding, &neighbour->target, &av, BRAID_HCA_WAYS) ?
 		   BRAID_REASON_DEVICE_ERROR : BRAID_REASON_NONE);
-	while (neighbour->target.ahs[0] && (skb = __skb_dequeue(&neighbour->waiting)))
-		braid_hca_note_send(neighbour, skb);
 }
 
 static void looked_up(int status, struct sockaddr *source, struct rdma_dev_addr *lookup,
@@ -100,8 +95,7 @@ static void resolve(struct braid_hca_neighbour *neighbour)
 	} source, destination;
 	union ib_gid gid;
 
-	if (binding->address.infiniband ||
-	    (!is_zero_ether_addr(to->mac) && adjacent(binding, &to->gid))) {
+	if (binding->address.infiniband || adjacent(binding, &to->gid)) {
 		if (!neighbour->target.ahs[0])
 			aim(neighbour, to);
 		return;
@@ -126,11 +120,11 @@ static void take_result(struct braid_hca_neighbour *neighbour, bool found)
 	/* The callback may not have returned yet. */
 	rdma_addr_cancel(&neighbour->lookup);
 	neighbour->resolution = SETTLED;
+	WRITE_ONCE(neighbour->doubted, false);
 	ether_addr_copy(to.mac, neighbour->lookup.dst_dev_addr);
-	if (!found || (neighbour->lookup.network == RDMA_NETWORK_IB && !adjacent(binding, &to.gid))) {
+	if (!found || neighbour->lookup.network == RDMA_NETWORK_IB) {
 		WRITE_ONCE(neighbour->reason, BRAID_REASON_NO_ROUTE);
 		braid_hca_target_clear(binding, &neighbour->target);
-		__skb_queue_purge(&neighbour->waiting);
 	} else if (neighbour->target.ahs[0] && ether_addr_equal(to.mac, neighbour->av.roce.dmac)) {
 		WRITE_ONCE(neighbour->reason, BRAID_REASON_NONE);
 	} else if (braid_hca_target_clear(binding, &neighbour->target)) {
@@ -167,7 +161,6 @@ struct braid_hca_neighbour *braid_hca_neighbour_find(struct braid_hca_binding *b
 	neighbour->used_at = jiffies;
 	neighbour->target.qpn = be32_to_cpu(address->qpn);
 	neighbour->reason = BRAID_REASON_NO_ROUTE;
-	__skb_queue_head_init(&neighbour->waiting);
 	INIT_LIST_HEAD(&neighbour->fetches);
 	hash_add(binding->neighbours, &neighbour->hash, key);
 	binding->nr_neighbours++;
@@ -188,7 +181,6 @@ static void release(struct kref *refs)
 static void forget(struct braid_hca_neighbour *neighbour)
 {
 	rdma_addr_cancel(&neighbour->lookup);
-	__skb_queue_purge(&neighbour->waiting);
 	hash_del(&neighbour->hash);
 	neighbour->binding->nr_neighbours--;
 	kref_put(&neighbour->refs, release);
@@ -263,17 +255,16 @@ struct braid_route *braid_hca_route_open(struct braid_port *base,
 	const struct braid_hca_address *address = braid_hca_address(to);
 
 	if (!route)
-		return NULL;
+		return ERR_PTR(-ENOMEM);
 	route->route.port = base;
 
 	guard(mutex)(&port->mutex);
-	if (!port->binding || port->binding->dead || !address->qpn ||
-	    !reachable(port->binding, address))
+	if (!port->binding || port->binding->dead || !reachable(port->binding, address))
 		return &route->route;
 	route->neighbour = braid_hca_neighbour_find(port->binding, address, true);
 	if (!route->neighbour) {
 		kfree(route);
-		return NULL;
+		return ERR_PTR(-ENOMEM);
 	}
 	kref_get(&route->neighbour->refs);
 	return &route->route;

@@ -291,8 +291,12 @@ void braid_hca_packets_close(struct braid_hca_binding *binding)
 	struct braid_hca_burst *burst, *next;
 	struct braid_hca_slot *slot;
 
-	if (packets->qp)
-		ib_destroy_qp(packets->qp);
+	/* A device in reset may refuse to leave a group. Better a leak than DMA to freed memory. */
+	if (packets->qp && ib_destroy_qp(packets->qp)) {
+		ibdev_warn(binding->ib, "a rail's QP could not be destroyed\n");
+		kref_get(&binding->refs);
+		return;
+	}
 	if (packets->cq)
 		ib_free_cq(packets->cq);
 	list_for_each_entry_safe(burst, next, &packets->bursts, link)

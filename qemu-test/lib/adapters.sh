@@ -6,6 +6,7 @@
 # pf0 and its VFs vf0, vf1, ...
 
 declare -A lab_adapter lab_address
+declare incoming
 
 # adapters GUEST...: one for each, on a switch of their own; before `boot`
 adapters() {
@@ -18,15 +19,17 @@ adapters() {
 	fabric "$1" ip "${lines[@]}"
 }
 
-# slot_options GUEST: add to QEMU's array "options"
-slot_options() {
-	local mac
-
+# adapter_options GUEST: add to run_qemu's
+adapter_options() {
 	[[ -v lab_adapter[$1] ]] || return 0
-	printf -v mac 52:54:00:01:%02x:00 "${lab_address[$1]##*.}"
 	options+=(-device 'pcie-root-port,id=slot0,chassis=1'
-		-netdev "tap,id=pf0,ifname=$1-pf0,script=no,downscript=no"
-		-device "igb,id=adapter,bus=slot0,netdev=pf0,mac=$mac")
+		-netdev "tap,id=pf0,ifname=$(tap_of "$1" pf0),script=no,downscript=no")
+	[[ $incoming ]] || options+=(-device "$(adapter_json "$1")")
+}
+
+adapter_json() {
+	printf '{"driver": "igb", "id": "adapter", "bus": "slot0", "netdev": "pf0", "mac": "%s%02x:00"}' \
+		52:54:00:01: "${lab_address[$1]##*.}"
 }
 
 # start_adapter GUEST: bring its physical function up

@@ -12,6 +12,8 @@
 . /src/qemu-test/lib/guests.sh
 # shellcheck source=qemu-test/lib/adapters.sh
 . /src/qemu-test/lib/adapters.sh
+# shellcheck source=qemu-test/lib/hosts.sh
+. /src/qemu-test/lib/hosts.sh
 # shellcheck source=qemu-test/lib/faults.sh
 . /src/qemu-test/lib/faults.sh
 # shellcheck source=qemu-test/lib/rdma.sh

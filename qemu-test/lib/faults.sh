@@ -43,7 +43,7 @@ unspoil() {
 	on "$1" ip link del "$2-in"
 }
 
-# The next three act in the fabric, where they cost a guest no time.
+# The next ones act in the fabric, where they cost a guest no time.
 
 # block HOST NIC [BYTES]: silently drop all frames for it, or the longer ones
 block() {
@@ -53,6 +53,20 @@ block() {
 # unblock HOST NIC
 unblock() {
 	fabric "$1" tc "qdisc del dev $1-$2 root"
+}
+
+# freeze HOST NIC: hold all frames for it back, until `thaw`; `unblock` ends both
+freeze() {
+	fabric "$1" tc "qdisc add dev $1-$2 root tbf rate 80bit burst 2000 limit 20000000"
+}
+
+thaw() {
+	fabric "$1" tc "qdisc change dev $1-$2 root tbf rate 1gbit burst 100000 limit 20000000"
+}
+
+# held_up GUEST NIC: print the bytes that are frozen
+held_up() {
+	tc -j -s qdisc show dev "$1-$2" | jq '.[0].backlog'
 }
 
 # carrier HOST NIC up|down

@@ -32,6 +32,7 @@ boot() {
 	lab_image=/boot/vmlinuz-$lab_release
 	[[ $lab_kernel == stock ]] || lab_image=$tree/arch/x86/boot/bzImage
 	mount_root "$lab_kernel" "$lab_release"
+	serve_regions
 	each "${lab_guests[*]}" power_on
 	lab_booted=y
 }
@@ -41,8 +42,9 @@ has_kvm() {
 	[[ -w /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo
 }
 
+# run_qemu GUEST [URI]: with a URI, it waits there for the guest to migrate in
 run_qemu() {
-	local guest=$1 nic mac number=0 options=(-accel 'tcg,thread=multi' -cpu 'max,la57=off')
+	local guest=$1 incoming=${2:-} nic mac number=0 options=(-accel 'tcg,thread=multi' -cpu 'max,la57=off')
 	# Emulation does not see virtiofsd's writes, and would run the translations
 	# of a page's former contents unless the guest clears it first.
 	local command_line="console=ttyS0 loglevel=5 panic=-1 oops=panic init_on_alloc=1
@@ -53,18 +55,21 @@ run_qemu() {
 	has_kvm && options=(-accel kvm -cpu host)
 	for nic in $(nics "$guest") mgmt; do
 		printf -v mac 52:54:00:00:%02x:%02x "${lab_address[$guest]##*.}" $((number++))
-		options+=(-netdev "tap,id=$nic,ifname=$guest-$nic,script=no,downscript=no"
+		options+=(-netdev "tap,id=$nic,ifname=$(tap_of "$guest" "$nic"),script=no,downscript=no"
 			-device "virtio-net-pci,netdev=$nic,romfile=,mac=$mac")
 	done
-	slot_options "$guest"
-	exec qemu-system-x86_64 -nodefaults -no-user-config -no-reboot -display none \
+	adapter_options "$guest"
+	region_options "$guest"
+	[[ ! $incoming ]] || options+=(-incoming "$incoming")
+	exec_on_machine "$guest" qemu-system-x86_64 -nodefaults -no-user-config -no-reboot -display none \
 		-machine q35,sata=off,smbus=off,memory-backend=memory \
 		-smp "$lab_cpus" -m "$lab_memory" "${options[@]}" \
 		-object "memory-backend-memfd,id=memory,size=${lab_memory}M,share=on" \
-		-chardev "socket,id=root,path=/run/$guest.root" \
+		-chardev "socket,id=root,path=$(socket_of "$guest" root)" \
 		-device vhost-user-fs-pci,chardev=root,tag=root \
 		-chardev "file,id=console,path=$lab_logs/$guest.console,append=on" \
-		-serial chardev:console -monitor "unix:/run/$guest.monitor,server,nowait" \
+		-serial chardev:console -monitor "unix:$(socket_of "$guest" monitor),server,nowait" \
+		-qmp "unix:$(socket_of "$guest" qmp),server,nowait" \
 		-kernel "$lab_image" -append "${command_line//[$'\n\t']/ }"
 }
 
@@ -82,21 +87,27 @@ times_miscalibrated() {
 	grep -c 'tsc: PIT calibration deviates' "$lab_logs/$1.console" || true
 }
 
+# start_qemu GUEST [URI]: print its process
+start_qemu() (
+	local log=$lab_logs/$1.qemu socket
+
+	socket=$(socket_of "$1" root)
+	rm -f "$socket" "$(socket_of "$1" qmp)"
+	/usr/libexec/virtiofsd --shared-dir "$lab_root" --socket-path "$socket" --sandbox none \
+		--cache always --inode-file-handles=never --migration-on-error guest-error \
+		--log-level error &>>"$log" &
+	await 10 test -S "$socket"
+	run_qemu "$@" &>>"$log" &
+	echo $!
+)
+
 power_on() {
 	local guest=$1 log=$lab_logs/$1.qemu boots bad_clocks deadline=$((SECONDS + 180))
 
 	touch "$lab_logs/$guest.console"
 	boots=$(times_booted "$guest")
 	bad_clocks=$(times_miscalibrated "$guest")
-	rm -f "/run/$guest.root"
-	(/usr/libexec/virtiofsd --shared-dir "$lab_root" --socket-path "/run/$guest.root" \
-		--sandbox none --cache always --inode-file-handles=never \
-		--log-level error &>>"$log" &)
-	await 10 test -S "/run/$guest.root"
-	(
-		run_qemu "$guest" &>>"$log" &
-		echo $! >"/run/$guest.pid"
-	)
+	start_qemu "$guest" >"/run/$guest.pid"
 	until (($(times_booted "$guest") > boots)); do
 		if ! alive "$guest" || ((SECONDS > deadline)); then
 			fail "$guest did not boot: $(tail -n 20 "$log" "$lab_logs/$guest.console")"
@@ -134,7 +145,7 @@ power_off() {
 
 # monitor GUEST COMMAND: for QEMU's human monitor
 monitor() {
-	socat - "unix-connect:/run/$1.monitor" <<<"$2"
+	socat - "unix-connect:$(socket_of "$1" monitor)" <<<"$2"
 }
 
 # kernels_quiet: fail, and show why, if a kernel has complained since the last

@@ -22,6 +22,13 @@ braid() {
 		"${options[@]}"
 }
 
+# container GUEST NAMESPACE N OPTION...: the guest's administrator creates its device
+container() {
+	device[$2]=braid$3
+	address[$2]=10.99.0.$3
+	on "$1" braidctl create "braid$3" --netns "$2" --address "10.99.0.$3/24" "${@:4}"
+}
+
 # braid_pair HOST HOST: number their NICs and create their devices
 braid_pair() {
 	number "$1" 1

@@ -18,16 +18,24 @@ prepare_mpi() {
 
 # mpi_command RANKS-PER-GUEST: set the array "mpirun"
 mpi_command() {
+	# The launcher's own connection must not lie on a rail that is to be cut.
+	mpi_hosts mgmt "$1" "${lab_address[A]}" "${lab_address[B]}"
+}
+
+# mpi_hosts LAUNCHER-NETWORK RANKS-PER-HOST ADDRESS...: the same for any hosts
+mpi_hosts() {
+	local hosts
+
+	hosts=$(printf "%s:$2," "${@:3}")
 	# Debian turns UCX off, and Open MPI takes it only for Mellanox's cards. With
 	# the other transports left out, a job cannot pass over TCP.
 	mpirun=(mpirun --mca pml ucx --mca opal_common_ucx_devices any
 		-x 'UCX_TLS=rc_verbs,ud_verbs,self')
-	# The launcher's own connection must not lie on a rail that is to be cut.
-	mpirun+=(--allow-run-as-root --prtemca prte_if_include mgmt
+	mpirun+=(--allow-run-as-root --prtemca prte_if_include "$1"
 		--prtemca plm_ssh_agent /src/selftests/applications/launch
-		--host "${lab_address[A]}:$1,${lab_address[B]}:$1" -n $((2 * $1)))
+		--host "${hosts%,}" -n $((($# - 2) * $2)))
 	# Ranks share a CPU.
-	mpirun+=(--map-by "ppr:$1:node:oversubscribe" --bind-to none --mca mpi_yield_when_idle 1)
+	mpirun+=(--map-by "ppr:$2:node:oversubscribe" --bind-to none --mca mpi_yield_when_idle 1)
 }
 
 # Two RAM disks of 128 MiB

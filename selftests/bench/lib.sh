@@ -73,7 +73,7 @@ perftest() {
 
 	if [[ $1 != braid ]]; then
 		# shellcheck disable=SC2034 # `pair` reads them.
-		local -A device=([A]=${1}0 [B]=${1}0) address=([B]=10.1.0.2)
+		local -A device=([A]=${1}0 [B]=${1}0) address=([B]=${rival_address:-10.1.0.2})
 	fi
 	[[ $1 != siw ]] || options=(-F -R)
 	pair A B "${@:3}" "${options[@]}" >"$log" 2>"$log-server" || fail "$(cat "$log"*)"

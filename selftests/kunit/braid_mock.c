@@ -233,7 +233,7 @@ static struct braid_route *mock_route_open(struct braid_port *port,
 	struct mock_route *route = kzalloc(sizeof(*route), GFP_KERNEL);
 
 	if (!route)
-		return NULL;
+		return ERR_PTR(-ENOMEM);
 	route->route.port = port;
 	route->to = id_of(to);
 	return &route->route;
@@ -288,31 +288,6 @@ static int mock_lend(struct braid_route *route, struct braid_rail_transfer *tran
 	return BRAID_LOAN_PENDING;
 }
 
-/* Returns false unless @from is exactly as long as @fetch. */
-static bool copy(const struct braid_rail_transfer *fetch, struct braid_extent from)
-{
-	struct braid_extent to;
-	void *source, *target;
-	unsigned int i;
-	u32 length;
-
-	for (i = 0; i < fetch->nr_extents; i++) {
-		to = fetch->extents[i];
-		if (to.length > from.length)
-			return false;
-		from.length -= to.length;
-		for (; to.length; to.length -= length) {
-			length = to.length;
-			source = braid_pages_address(from.pages, from.offset, &length);
-			target = braid_pages_address(to.pages, to.offset, &length);
-			memmove(target, source, length);
-			from.offset += length;
-			to.offset += length;
-		}
-	}
-	return !from.length;
-}
-
 static bool place(const struct mock_fetch *fetch)
 {
 	u64 id = get_unaligned_be64(fetch->transfer->core.handle.bytes);
@@ -327,7 +302,7 @@ static bool place(const struct mock_fetch *fetch)
 		if (loan->id == id)
 			return loan->borrower == port_of(fetch->transfer->route->port)->id &&
 			       fetch->lender == port_of(loan->transfer->route->port)->id &&
-			       copy(fetch->transfer, loan->transfer->extents[0]);
+			       braid_transfer_copy(fetch->transfer, loan->transfer);
 	return false;
 }
 

@@ -25,7 +25,7 @@ exceeds() {
 }
 
 start_large() {
-	start_traffic A B mix -q 2 -s 524288
+	start_traffic A B mix -q 2 -s 262144
 	each "A B" fetches
 }
 
@@ -44,12 +44,8 @@ directed_cases() {
 	exceeds B rx_fetched_bytes 0
 }
 
-held_up() {
-	on "$1" tc -j -s qdisc show dev eth0-in | jq -e '.[0].backlog > 2000'
-}
-
 drained() {
-	on "$1" tc -j -s qdisc show dev eth0-in | jq -e '.[0].backlog < 2000'
+	(($(held_up "$1" eth0) == 0))
 }
 
 # Only one way is frozen, so that the other still asks for data.
@@ -60,11 +56,12 @@ frozen_rail() {
 	start_traffic A B reuse
 	each "A B" fetches
 	echo "$host" >/run/frozen
-	spoil "$host" eth0 delay 4s
+	freeze "$host" eth0
 	await 30 exceeds "$host" rx_failed_fetches 0
 	signal traffic TERM
 	printed traffic '^reused'
-	held_up "$host" || fail "the rail thawed before the buffer was reused"
+	(($(held_up "$host" eth0) > 10000)) || fail "no data was in flight"
+	thaw "$host" eth0
 	await 30 drained "$host"
 	signal traffic INT
 	says '^untouched' finish_pair traffic
@@ -85,12 +82,8 @@ second_failure() {
 lower_module_removed() {
 	devices --rail rxe0/1 --rail eth2 --standby
 	start_large
-	on A rdma link del rxe0
-	on A rdma link del rxe1
-	rail_is A rxe0/1 '.reason == "absent"'
-	rxe A rxe0 eth0
-	each "A B" fetches
 	on A rmmod rdma_rxe
+	rail_is A rxe0/1 '.reason == "absent"'
 	each "A B" carries eth2
 	# It comes back under another name, and its address at another GID index.
 	batch A ip 'address flush dev eth0' 'address add 10.7.0.1/24 dev eth0' \
@@ -100,7 +93,6 @@ lower_module_removed() {
 	rail_is A rxe0/1 '.device == "other/1" and .address == "10.1.0.1"'
 	each "A B" fetches
 	end_traffic
-	on A rdma link del other
 }
 
 strict_device() {
@@ -147,12 +139,12 @@ kernel_memory() {
 
 after_case() {
 	restore_rail
-	[[ ! -e /run/frozen ]] || { unspoil "$(</run/frozen)" eth0 && rm /run/frozen; }
+	[[ ! -e /run/frozen ]] || { unblock "$(</run/frozen)" eth0 && rm /run/frozen; }
 	# shellcheck disable=SC2016 # The guest's shell expands these.
 	each "A B" on sh -ec 'for name in $(ls /sys/class/infiniband); do
 			case $name in
 			braid*) braidctl delete $name --force ;;
-			strict*) rdma link del $name ;;
+			strict* | other) rdma link del $name ;;
 			esac
 		done
 		for n in 0 1; do
@@ -165,6 +157,7 @@ wire A B 3
 boot --kernel debug --append swiotlb=force
 number A 1
 number B 2
+each "A B" shape 3mbit
 each "A B" on modprobe braid_strict
 after_case
 device=([A]=braid1 [B]=braid2) address=([A]=10.99.0.1 [B]=10.99.0.2)

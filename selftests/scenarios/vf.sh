@@ -82,7 +82,7 @@ one_class() {
 	kill "${pids[@]}"
 	wait "${pids[@]}" || true
 	equal "$(classes A-eth0 'port 297')" 10
-	equal "$(classes A-pf0 'port 4791')" 26
+	equal "$(classes A-pf0 'port 4791 or port 298')" 26
 }
 
 refusals() {

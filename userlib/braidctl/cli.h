@@ -31,6 +31,7 @@ int create_main(int argc, char **argv);
 int delete_main(int argc, char **argv);
 int rail_main(int argc, char **argv);
 int peer_main(int argc, char **argv);
+int pause_main(int argc, char **argv);
 int show_main(int argc, char **argv);
 
 #endif

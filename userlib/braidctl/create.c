@@ -13,6 +13,7 @@
 
 struct plan {
 	const char *name;
+	const char *domain;
 	int netns;
 	struct prefix *addresses;
 	size_t address_count;
@@ -44,12 +45,23 @@ static int plan_setting(struct plan *plan, int option, const char *text)
 	return rail_set(&plan->rails[plan->rail_count - 1], option, text);
 }
 
+static int plan_domain(struct plan *plan, const char *text)
+{
+	if (plan->domain)
+		bad_usage("--domain is given twice");
+	plan->domain = text;
+	if (strlen(text) >= BRAID_DOMAIN_SIZE)
+		return fail("a domain's name has at most %d characters", BRAID_DOMAIN_SIZE - 1);
+	return 0;
+}
+
 static int plan_parse(struct plan *plan, int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "address", required_argument, NULL, 'a' },
 		{ "rail", required_argument, NULL, 'r' },
 		{ "netns", required_argument, NULL, 'n' },
+		{ "domain", required_argument, NULL, 'd' },
 		RAIL_OPTIONS,
 		{}
 	};
@@ -60,6 +72,8 @@ static int plan_parse(struct plan *plan, int argc, char **argv)
 			status = plan_address(plan, optarg);
 		else if (option == 'r')
 			status = rail_name(&plan->rails[plan->rail_count++], optarg);
+		else if (option == 'd')
+			status = plan_domain(plan, optarg);
 		else if (option >= RAIL_OPTION)
 			status = plan_setting(plan, option, optarg);
 		else if (plan->netns == NETNS_OWN)
@@ -144,6 +158,16 @@ static int delete_device(void *data)
 	return family_delete(plan->name);
 }
 
+static int equip(const struct plan *plan)
+{
+	if (plan->domain && family_join(plan->name, plan->domain))
+		return FAILED;
+	for (size_t i = 0; i < plan->rail_count; i++)
+		if (family_rail(BRAID_CMD_RAIL_ADD, plan->name, &plan->rails[i]))
+			return FAILED;
+	return 0;
+}
+
 static int plan_run(struct plan *plan)
 {
 	sigset_t signals;
@@ -156,13 +180,10 @@ static int plan_run(struct plan *plan)
 			netdev_derive_mac(plan->name, plan->rails[0].name, plan->mac);
 	if (netns_run(plan->netns, create_device, plan))
 		return FAILED;
-	for (size_t i = 0; i < plan->rail_count; i++) {
-		if (family_rail(BRAID_CMD_RAIL_ADD, plan->name, &plan->rails[i])) {
-			netns_run(plan->netns, delete_device, plan);
-			return FAILED;
-		}
-	}
-	return 0;
+	if (!equip(plan))
+		return 0;
+	netns_run(plan->netns, delete_device, plan);
+	return FAILED;
 }
 
 int create_main(int argc, char **argv)

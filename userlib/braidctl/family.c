@@ -157,6 +157,26 @@ int family_rule(enum braid_cmd command, const char *name, const struct rule *rul
 			     prefix_format(&rule->prefix, text));
 }
 
+int family_join(const char *name, const char *domain)
+{
+	struct netlink nl;
+
+	if (family_open(&nl, name))
+		return FAILED;
+	mnl_attr_put_strz(family_begin(&nl, BRAID_CMD_JOIN, name), BRAID_A_DOMAIN, domain);
+	return family_finish(&nl, "join domain", domain);
+}
+
+int family_pause(const char *name, uint32_t ms)
+{
+	struct netlink nl;
+
+	if (family_open(&nl, name))
+		return FAILED;
+	mnl_attr_put_u32(family_begin(&nl, BRAID_CMD_PAUSE, name), BRAID_A_PAUSE, ms);
+	return family_finish(&nl, "announce a pause of", name);
+}
+
 /* This returns once the netdev and the RDMA device are both gone. */
 int family_delete(const char *name)
 {

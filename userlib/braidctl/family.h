@@ -21,6 +21,8 @@ int device_check_name(const char *name);
 int family_dump(const char *name, netlink_reader *reader, void *data);
 int family_rail(enum braid_cmd command, const char *name, const struct rail *rail);
 int family_rule(enum braid_cmd command, const char *name, const struct rule *rule);
+int family_join(const char *name, const char *domain);
+int family_pause(const char *name, uint32_t ms);
 int family_delete(const char *name);
 
 #endif

@@ -15,6 +15,7 @@ static const struct {
 	{ "delete", delete_main },
 	{ "rail", rail_main },
 	{ "peer", peer_main },
+	{ "pause", pause_main },
 	{ "show", show_main },
 };
 
@@ -22,12 +23,13 @@ void show_usage(void)
 {
 	puts("Usage:\n"
 	     "  braidctl create NAME [--address ADDRESS/LENGTH]... [--netns NAME|PID]\n"
-	     "                       [--rail RAIL [SETTING]...]...\n"
+	     "                       [--domain DOMAIN] [--rail RAIL [SETTING]...]...\n"
 	     "  braidctl delete NAME [--force]\n"
 	     "  braidctl rail add NAME RAIL [SETTING]...\n"
 	     "  braidctl rail del NAME RAIL\n"
 	     "  braidctl peer add NAME PREFIX via PREFIX\n"
 	     "  braidctl peer del NAME PREFIX [via PREFIX]\n"
+	     "  braidctl pause NAME SECONDS\n"
 	     "  braidctl show [NAME] [--json]\n"
 	     "  braidctl help\n"
 	     "\n"

@@ -148,6 +148,7 @@ static void read_device(struct json_object *device, const char *name, struct att
 	put_id(device, "id", attrs, BRAID_A_DEVICE_ID);
 	put_flag(device, "up", attrs, BRAID_A_DEVICE_UP);
 	put_flag(device, "auto", attrs, BRAID_A_DEVICE_AUTO);
+	put_text(device, "domain", attrs, BRAID_A_DEVICE_DOMAIN);
 	put_addresses(device, attrs, BRAID_A_DEVICE_ADDRESS);
 	put_array(device, "rails");
 	put_array(device, "rules");
@@ -197,6 +198,8 @@ static void read_peer(struct json_object *peer, struct attrs attrs)
 	put_id(peer, "id", attrs, BRAID_A_PEER_ID);
 	put_addresses(peer, attrs, BRAID_A_PEER_ADDRESS);
 	put_number(peer, "qps", attrs, BRAID_A_PEER_QPS);
+	put_text(peer, "via", attrs, BRAID_A_PEER_VIA);
+	put_number(peer, "pause_ms", attrs, BRAID_A_PEER_PAUSE);
 	put_array(peer, "paths");
 }
 

@@ -200,7 +200,11 @@ static void print_peer(struct json_object *peer)
 	printf("  peer %s: ", text(peer, "id"));
 	for_each(address, field(peer, "addresses"))
 		printf("%s, ", json_object_get_string(address));
-	printf("%" PRIu64 " QP%s\n", qps, qps == 1 ? "" : "s");
+	printf("%" PRIu64 " QP%s", qps, qps == 1 ? "" : "s");
+	print_optional(peer, "via");
+	if (field(peer, "pause_ms"))
+		printf(", awaited for up to %" PRIu64 " s", (number(peer, "pause_ms") + 999) / 1000);
+	putchar('\n');
 	print_paths(field(peer, "paths"));
 }
 
@@ -208,8 +212,10 @@ static void print_device(struct json_object *device)
 {
 	struct json_object *item;
 
-	printf("%s: %s, id %s\n", text(device, "name"), flag(device, "up") ? "up" : "down",
+	printf("%s: %s, id %s", text(device, "name"), flag(device, "up") ? "up" : "down",
 	       text(device, "id"));
+	print_optional(device, "domain");
+	putchar('\n');
 	for_each(item, field(device, "addresses"))
 		printf("  address %s\n", json_object_get_string(item));
 	if (flag(device, "auto"))

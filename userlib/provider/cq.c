@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Completion queues. Polling and arming touch only the shared ring. */
+/* Completion queues. Polling and arming touch only the shared ring, unless the kernel asks. */
 #include <assert.h>
 #include <string.h>
+
+#include <rdma/ib_user_ioctl_cmds.h>
 
 #include "provider.h"
 
@@ -74,14 +76,31 @@ int braid_cq_destroy(struct ibv_cq *ibcq)
 	return 0;
 }
 
-/* Most polls find nothing, and need no lock to learn it. */
-static bool braid_cq_idle(const struct braid_queue *queue)
+/* Out of line, so that a poll without it builds no command buffer. */
+__attribute__((noinline)) static void braid_cq_assist(struct braid_cq *cq)
 {
-	struct braid_ring *ring = __atomic_load_n(&queue->ring, __ATOMIC_ACQUIRE);
+	DECLARE_COMMAND_BUFFER(cmd, UVERBS_OBJECT_CQ, BRAID_METHOD_POLL, 1);
 
+	fill_attr_in_obj(cmd, BRAID_ATTR_POLL_CQ, cq->ibv.handle);
+	/* It fails only once the device is gone, which the ring shows too. */
+	execute_ioctl(cq->ibv.context, cmd);
+}
+
+static bool braid_ring_empty(const struct braid_ring *ring)
+{
 	return __atomic_load_n(&ring->consumer, __ATOMIC_ACQUIRE) ==
-	       __atomic_load_n(&ring->producer, __ATOMIC_RELAXED) &&
-	       !(__atomic_load_n(&ring->flags, __ATOMIC_RELAXED) & BRAID_RING_DEAD);
+	       __atomic_load_n(&ring->producer, __ATOMIC_RELAXED);
+}
+
+/* Most polls find nothing, and need no lock to learn it. */
+static bool braid_cq_idle(struct braid_cq *cq)
+{
+	struct braid_ring *ring = __atomic_load_n(&cq->queue.ring, __ATOMIC_ACQUIRE);
+	uint32_t flags = __atomic_load_n(&ring->flags, __ATOMIC_RELAXED);
+
+	if (flags & BRAID_RING_POLL && braid_ring_empty(ring))
+		braid_cq_assist(cq);
+	return braid_ring_empty(ring) && !(flags & BRAID_RING_DEAD);
 }
 
 /* Under the queue's lock. */
@@ -108,7 +127,7 @@ int braid_cq_poll(struct ibv_cq *ibcq, int max, struct ibv_wc *wc)
 	struct braid_queue *queue = &to_braid_cq(ibcq)->queue;
 	int count;
 
-	if (braid_cq_idle(queue))
+	if (braid_cq_idle(to_braid_cq(ibcq)))
 		return 0;
 	pthread_spin_lock(&queue->lock);
 	count = braid_cq_take(queue, max, wc);
@@ -180,7 +199,7 @@ static int braid_start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
 
 	if (attr && attr->comp_mask)
 		return EINVAL;
-	if (braid_cq_idle(&cq_of(ex)->queue))
+	if (braid_cq_idle(cq_of(ex)))
 		return ENOENT;
 	if (!cq_of(ex)->unshared)
 		pthread_spin_lock(&cq_of(ex)->queue.lock);

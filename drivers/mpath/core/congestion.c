@@ -57,13 +57,13 @@
 static void set_size(struct braid_path *path, u64 size)
 {
 	/* Below one packet, the window turns into a pause between packets. */
-	path->window.size = clamp_t(u64, size, path->mtu / 4, MAX_WINDOW);
+	path->window.size = path->fixed_window ?: clamp_t(u64, size, path->mtu / 4, MAX_WINDOW);
 }
 
 void braid_window_init(struct braid_path *path)
 {
 	path->window = (struct braid_window) {
-		.size = FIRST_PACKETS * path->mtu,
+		.size = path->fixed_window ?: FIRST_PACKETS * path->mtu,
 		.base_rtt = path->srtt,
 		.round_start = path->conn->now,
 		.round_rtt = BRAID_NEVER,
@@ -202,7 +202,7 @@ void braid_window_acked(struct braid_path *path, const struct braid_burst *burst
 		if (burst->sounding)
 			window->sounded_rtt = min(window->sounded_rtt, rtt);
 	}
-	if (burst->probe)
+	if (burst->probe || path->fixed_window)
 		return;
 
 	window->round_bytes += bytes;
@@ -313,7 +313,8 @@ u64 braid_window_run(struct braid_path *path)
 	u64 now = path->conn->now, wall = now + path->conn->clock_offset;
 	u64 late = wall & (EPOCH - 1);
 
-	if (path->health != BRAID_UP || (!path->in_flight && now >= window->send_at))
+	if (path->health != BRAID_UP || path->fixed_window ||
+	    (!path->in_flight && now >= window->send_at))
 		return BRAID_NEVER;
 	/* By now the last sounding has had its time. */
 	if (window->sounded_rtt != BRAID_NEVER && now > window->pause_end + path->srtt)
@@ -338,7 +339,7 @@ u32 braid_window_room(struct braid_path *path, u64 backlog)
 	u32 room = window->size - min(window->size, path->in_flight);
 	u32 burst = window->size / BURST_SHARE;
 
-	if (path->srtt > BURST_TIME * BURST_SHARE)
+	if (!path->fixed_window && path->srtt > BURST_TIME * BURST_SHARE)
 		burst = div64_u64(window->size * BURST_TIME, path->srtt);
 	/* It takes all the strands to balance routes. */
 	if (path->conn->now < path->spray.uneven_until)

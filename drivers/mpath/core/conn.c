@@ -19,6 +19,7 @@ void braid_conn_init(struct braid_conn *conn, const u8 *local_id,
 	conn->min_loan = U32_MAX;
 	conn->waiting_at = BRAID_NEVER;
 	conn->watch_at = BRAID_NEVER;
+	conn->deadline = BRAID_NEVER;
 	INIT_LIST_HEAD(&conn->paths);
 	INIT_LIST_HEAD(&conn->flows);
 	INIT_LIST_HEAD(&conn->ready);
@@ -60,14 +61,29 @@ struct braid_path *braid_conn_find_path(struct braid_conn *conn, u8 local_rail,
 	return NULL;
 }
 
-/* Asks the peer to let its QPs wait. Every probe until the end repeats it. */
-void braid_conn_announce_pause(struct braid_conn *conn, u32 ms)
+/* Asks the peer to let its QPs wait up to @ms at a time. Probes repeat it @until then. */
+void braid_conn_announce_pause(struct braid_conn *conn, u32 ms, u64 until)
 {
 	struct braid_path *path;
 
-	conn->pause_until = conn->now + BRAID_MS(ms);
+	conn->pause_ms = ms;
+	conn->pause_until = until;
 	list_for_each_entry(path, &conn->paths, link)
 		path->probe_at = conn->now;
+}
+
+/* The time that has passed is no path's fault. QPs count their timer's ticks anyway. */
+void braid_conn_resume(struct braid_conn *conn)
+{
+	u64 lost = conn->now - conn->deadline;
+	struct braid_path *path;
+
+	conn->deadline = conn->now;
+	conn->resumed_at = conn->now;
+	list_for_each_entry(path, &conn->paths, link) {
+		path->waiting_since = min(path->waiting_since + lost, conn->now);
+		braid_pace_resume(path, lost);
+	}
 }
 
 /**
@@ -112,6 +128,8 @@ u64 braid_conn_run(struct braid_conn *conn)
 	}
 	timeout = braid_datagram_expire(conn);
 	if (!list_empty(&conn->resumable))
-		return conn->now;
-	return min(min(deadline, timeout), min(conn->waiting_at, conn->watch_at));
+		timeout = conn->now;
+	deadline = min(min(deadline, timeout), min(conn->waiting_at, conn->watch_at));
+	conn->deadline = max(deadline, conn->now);
+	return conn->deadline;
 }

@@ -12,6 +12,9 @@
 #define BRAID_FAREWELLS		64
 #define BRAID_MAX_PAUSE_MS	(10 * 60 * 1000)
 
+/* A host that is this late for a deadline has stood still, or its clock has jumped. */
+#define BRAID_STANDSTILL	BRAID_MS(100)
+
 /* A connection counts as under traffic for this long after the last data. */
 #define BRAID_ACTIVE_TIME	BRAID_MS(2000)
 
@@ -51,6 +54,7 @@ struct braid_reassembly {
  * @clock_offset: added to the time, gives one that the whole cluster shares
  * @tier: the nearest that has a working path
  * @lenders: the paths that lend at present, none less than @min_loan
+ * @near_pace: what the host's shared memory would carry, in bytes per millisecond
  * @spills: sources that wait for loans to come back, and could send bytes meanwhile
  * @spilling: the one that is doing so
  * @ready: sources with something to send, served in turn
@@ -69,7 +73,9 @@ struct braid_reassembly {
  * @waited: @reply_by was set for the message at @served_at
  * @held: memory that early frames tie up
  * @granted: how much of the device's budget is set aside for that
- * @pause_until: the end of the pause that we announce
+ * @deadline: what the last run returned
+ * @resumed_at: when we last found that this host had stood still
+ * @pause_ms: the pause that our probes announce, which ends by @pause_until
  * @paused_until: the end of the pause that the peer announced
  */
 struct braid_conn {
@@ -85,6 +91,7 @@ struct braid_conn {
 	u8 tier;
 	u32 lenders;
 	u32 min_loan;
+	u64 near_pace;
 	u64 active_until;
 	u64 newest_acked;
 	u64 witness_at;
@@ -119,7 +126,11 @@ struct braid_conn {
 	u32 held;
 	u32 granted;
 
+	u64 deadline;
+	u64 resumed_at;
+	u32 pause_ms;
 	u64 pause_until;
+	u64 pause_heard_at;
 	u64 paused_until;
 
 	u64 farewells_owed;
@@ -144,6 +155,8 @@ struct braid_arrival {
 	bool marked;
 };
 
+void braid_conn_resume(struct braid_conn *conn);
+
 /*
  * The host sets the time before it calls anything else, and afterwards calls
  * braid_conn_run(), at once or at the end of its batch.
@@ -151,6 +164,8 @@ struct braid_arrival {
 static inline void braid_conn_set_time(struct braid_conn *conn, u64 now)
 {
 	conn->now = now;
+	if (now > conn->deadline && now - conn->deadline > BRAID_STANDSTILL)
+		braid_conn_resume(conn);
 }
 
 static inline bool braid_conn_active(const struct braid_conn *conn)
@@ -168,7 +183,7 @@ void braid_conn_init(struct braid_conn *conn, const u8 *local_id,
 		     const u8 *remote_id, __be64 remote_token, u64 seed);
 void braid_conn_destroy(struct braid_conn *conn);
 u64 braid_conn_run(struct braid_conn *conn);
-void braid_conn_announce_pause(struct braid_conn *conn, u32 ms);
+void braid_conn_announce_pause(struct braid_conn *conn, u32 ms, u64 until);
 struct braid_path *braid_conn_find_path(struct braid_conn *conn, u8 local_rail,
 					u8 remote_rail);
 u32 braid_conn_random(struct braid_conn *conn);

@@ -77,6 +77,8 @@ void braid_flow_attach(struct braid_conn *conn, struct braid_flow *flow, u32 qpn
 /* Requests have been posted, or what made the host say BRAID_BUSY is over. */
 void braid_flow_kick(struct braid_flow *flow)
 {
+	if (list_empty(&flow->requester.requests.messages))
+		flow->requester.draining = false;
 	braid_requester_refill(flow);
 	braid_responder_drained(flow);
 }
@@ -150,6 +152,8 @@ void braid_transfer_done(struct braid_transfer *transfer, bool ok)
 	braid_transfer_end(transfer, ok);
 	if (source)
 		source->nr_loans--;
+	else
+		transfer->sink->nr_fetches--;
 	/*
 	 * The memory has been taken back early. The peer must hear of that now:
 	 * by the time that it asks, a later READ may have stopped the flow.

@@ -15,6 +15,12 @@
 /* No more messages than this are under way in one stream. */
 #define BRAID_FLOW_MESSAGES	4096
 
+/* Nor more loans than this. */
+#define BRAID_MAX_LOANS		64
+
+/* Longer messages are lent, since they should not be copied under the locks. */
+#define BRAID_MAX_SHORTCUT	(128 << 10)
+
 #define BRAID_RNR_FOREVER	7
 
 /*
@@ -125,6 +131,7 @@ struct braid_sink {
 	u64 refetch;
 	u64 lacking;
 	struct braid_message message;
+	u16 nr_fetches;
 	bool begun;
 	bool failed;
 	bool closed;
@@ -141,6 +148,7 @@ struct braid_sink {
  * @waited: how long it has been, not counting our own stalls
  * @interval: from when the timer was set, or the peer heard, to @deadline
  * @rnr_since: when the peer first had no receive for the request at @executed
+ * @draining: no more are taken in, so that the short cut opens again
  * @fetched: requests came in since the send queue was last watched
  */
 struct braid_requester {
@@ -166,6 +174,7 @@ struct braid_requester {
 	bool started;
 	bool open;
 	bool not_ready;
+	bool draining;
 	bool fetched;
 };
 
@@ -268,6 +277,16 @@ u32 braid_flows_owed(struct braid_conn *conn);
 void braid_flows_build(struct braid_builder *builder);
 void braid_transfer_cancel(struct braid_transfer *transfer);
 
+/* shortcut.c, for the host */
+enum braid_shortcut {
+	BRAID_SHORTCUT_DONE,
+	/* There may be more, after others have had their turn. */
+	BRAID_SHORTCUT_TIRED,
+	BRAID_SHORTCUT_CLOSED,
+};
+
+enum braid_shortcut braid_flow_shortcut(struct braid_flow *flow, struct braid_flow *far);
+
 /* source.c */
 void braid_source_init(struct braid_source *source, struct braid_flow *flow);
 void braid_source_add(struct braid_source *source, struct braid_outgoing *out);
@@ -303,6 +322,7 @@ void braid_sink_halt(struct braid_sink *sink);
 /* requester.c */
 void braid_requester_start(struct braid_flow *flow, u64 timeout, u8 retries,
 			   u8 rnr_retries, u8 max_reads);
+void braid_requester_add(struct braid_flow *flow, struct braid_outgoing *request);
 void braid_requester_refill(struct braid_flow *flow);
 void braid_requester_watch(struct braid_conn *conn);
 void braid_requester_expire(struct braid_conn *conn);

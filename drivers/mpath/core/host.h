@@ -18,15 +18,19 @@ struct braid_transfer;
 
 /**
  * struct braid_buf - one or more packets, back to back; part of a host object
+ * @bytes: the host's: where they are, if in one piece
  * @holds: frames that wait in it
  * @cost: the memory that it ties up
  * @emergency: that memory is the host's last, and only for kernel users to keep
+ * @transient: it is a rail's. One that is received is never held or freed.
  */
 struct braid_buf {
+	u8 *bytes;
 	u32 holds;
 	u32 cost;
 	bool receiving;
 	bool emergency;
+	bool transient;
 };
 
 enum braid_core_counter {
@@ -44,6 +48,7 @@ enum braid_core_counter {
 	BRAID_COUNT_RX_HELD_FRAMES,
 	BRAID_COUNT_RX_REFUSED_FRAMES,
 	BRAID_COUNT_RX_STRAY_FRAMES,
+	BRAID_COUNT_RX_DIRECT_BYTES,
 	BRAID_COUNT_PATH_STALLS,
 	BRAID_COUNT_PATH_FAILURES,
 	BRAID_COUNT_RNR_WAITS,
@@ -107,6 +112,9 @@ struct braid_outgoing *braid_verbs_next(struct braid_flow *flow, bool rest);
 void braid_verbs_complete(struct braid_flow *flow,
 			  struct braid_outgoing *request);
 
+/* Asks for braid_flow_shortcut() soon, and failing that for braid_flow_kick(). */
+void braid_verbs_kick(struct braid_flow *flow);
+
 /* Copies from a request, or for a READ response from the memory it names. */
 bool braid_verbs_gather(struct braid_flow *flow, struct braid_outgoing *out,
 			u32 offset, struct braid_buf *buf, u32 at, u32 length);
@@ -126,6 +134,10 @@ enum braid_status braid_verbs_place_result(struct braid_flow *flow,
 					   u64 result);
 void braid_verbs_end(struct braid_flow *flow,
 		     const struct braid_message *message);
+
+/* Copies between @request and what braid_verbs_begin() accepted last at @far. */
+bool braid_verbs_carry(struct braid_flow *flow, struct braid_outgoing *request,
+		       struct braid_flow *far);
 
 /*
  * The flow has stopped, has completed its requests and touches no memory any

@@ -8,9 +8,8 @@
  */
 #include "flow.h"
 
-/* Loans that a source may have out for each path that lends, and in all. */
-#define DEPTH		4
-#define MAX_LOANS	64
+/* Loans that a source may have out for each path that lends. */
+#define DEPTH		8
 
 #define MAX_SHARES	8
 
@@ -21,9 +20,35 @@
 #define TRIAL_INTERVAL	BRAID_MS(1000)
 #define TRIAL_SHARE	64
 
+static u64 finish_time(const struct braid_path *path)
+{
+	const struct braid_lending *lending = &path->lending;
+
+	return braid_pace_time(lending->peer_pace, lending->lent + lending->min_loan);
+}
+
+static bool on_trial(const struct braid_path *path)
+{
+	const struct braid_lending *lending = &path->lending;
+
+	return path->conn->now - lending->lent_at >
+	       max(TRIAL_INTERVAL, TRIAL_SHARE * finish_time(path));
+}
+
+/* An adapter may be faster than the two copies through a host's shared memory. */
+static bool outruns(const struct braid_path *path)
+{
+	const struct braid_conn *conn = path->conn;
+
+	return path->health == BRAID_UP && path->tier == BRAID_TIER_NETWORK &&
+	       conn->tier == BRAID_TIER_HOST &&
+	       (path->lending.peer_pace > conn->near_pace || on_trial(path));
+}
+
 static bool lends(const struct braid_path *path)
 {
-	return path->lending.min_loan && path->lending.peer_pace && braid_path_carries(path);
+	return path->lending.min_loan && path->lending.peer_pace &&
+	       (braid_path_carries(path) || outruns(path));
 }
 
 /* Notes what the connection's paths can do at present. */
@@ -31,6 +56,11 @@ void braid_loans_survey(struct braid_conn *conn)
 {
 	struct braid_path *path;
 
+	conn->near_pace = 0;
+	list_for_each_entry(path, &conn->paths, link)
+		if (path->tier == BRAID_TIER_HOST && path->health == BRAID_UP)
+			conn->near_pace += div64_u64((u64)path->window.size * NSEC_PER_MSEC,
+						     path->srtt + 1);
 	conn->lenders = 0;
 	conn->min_loan = U32_MAX;
 	list_for_each_entry(path, &conn->paths, link) {
@@ -50,21 +80,6 @@ struct braid_transfer *braid_loan_from(struct braid_source *source, u64 position
 		if (!loan->cancelled && !braid_before(loan->start, position))
 			return loan;
 	return NULL;
-}
-
-static u64 finish_time(const struct braid_path *path)
-{
-	const struct braid_lending *lending = &path->lending;
-
-	return braid_pace_time(lending->peer_pace, lending->lent + lending->min_loan);
-}
-
-static bool on_trial(const struct braid_path *path)
-{
-	const struct braid_lending *lending = &path->lending;
-
-	return path->conn->now - lending->lent_at >
-	       max(TRIAL_INTERVAL, TRIAL_SHARE * finish_time(path));
 }
 
 /* Fills @paths with those that lend, the first to be free first. */
@@ -95,7 +110,7 @@ static bool lend(struct braid_source *source, struct braid_path *path, u64 *posi
 
 	for (; length; length -= part, *position += part) {
 		part = min(length, path->lending.max_loan);
-		loan = source->nr_loans == MAX_LOANS ? NULL :
+		loan = source->nr_loans == BRAID_MAX_LOANS ? NULL :
 		       braid_verbs_lend(source->flow, path, source->current_message,
 					(u32)*position, &part);
 		if (!loan)
@@ -225,6 +240,9 @@ bool braid_loans_recall(struct braid_source *source, u64 position)
 	list_for_each_entry(loan, &source->loans, link) {
 		if (braid_before(position, loan->end))
 			break;
+		if (!loan->cancelled)
+			braid_meter_add(&loan->path->tx, loan->end - loan->start,
+					loan->path->conn->now);
 		recall(loan);
 		out = true;
 	}

@@ -19,6 +19,7 @@
 /* No rail is taken to work on more fetches than this at once. */
 #define CONCURRENCY	4
 
+#define MAX_SAMPLE	BRAID_MS(500)
 #define MIN_AUDIT	BRAID_MS(10)
 
 /* A fetch is stuck after so many times what it should take, and this much more. */
@@ -118,17 +119,26 @@ void braid_transfer_begin(struct braid_transfer *transfer, struct braid_path *pa
 			STUCK_FACTOR * braid_pace_time(lending->pace, lending->fetching);
 }
 
+/* Fetches end in bunches, so a sample is exact only once none is under way. */
 static void note_success(struct braid_path *path, u32 length)
 {
 	struct braid_lending *lending = &path->lending;
+	u64 now = path->conn->now;
 
-	lending->recent_bytes += length - lending->recent_bytes / 16;
-	lending->recent_time += path->conn->now - lending->progress_at -
-				lending->recent_time / 16;
+	braid_meter_add(&path->rx, length, now);
+	lending->failures = 0;
+	lending->sample_bytes += length;
+	lending->sample_time += now - lending->progress_at;
+	lending->progress_at = now;
+	if (lending->fetching && lending->recent_time && lending->sample_time < MAX_SAMPLE)
+		return;
+
+	lending->recent_bytes += lending->sample_bytes - lending->recent_bytes / 4;
+	lending->recent_time += lending->sample_time - lending->recent_time / 4;
 	lending->pace = clamp_t(u64, div64_u64(lending->recent_bytes * NSEC_PER_MSEC,
 					       lending->recent_time + 1), 1, U32_MAX);
-	lending->progress_at = path->conn->now;
-	lending->failures = 0;
+	lending->sample_bytes = 0;
+	lending->sample_time = 0;
 }
 
 static void note_failure(struct braid_path *path)
@@ -140,7 +150,7 @@ static void note_failure(struct braid_path *path)
 		lending->refuse_until = path->conn->now + (FIRST_REFUSAL << lending->failures);
 	lending->failures += lending->failures < MAX_FAILURES;
 	/* Perhaps it was only slower than we thought. */
-	lending->pace -= lending->pace / 2;
+	lending->pace = max(lending->pace / 2, min(lending->pace, FIRST_PACE / 8));
 	lending->recent_bytes = 0;
 	lending->recent_time = 0;
 }
@@ -174,6 +184,16 @@ void braid_pace_abandon(struct braid_path *path, bool gone)
 		if (gone)
 			transfer->path = NULL;
 	}
+}
+
+/* This host has stood still for @lost. */
+void braid_pace_resume(struct braid_path *path, u64 lost)
+{
+	struct braid_transfer *transfer;
+
+	path->lending.progress_at = min(path->lending.progress_at + lost, path->conn->now);
+	list_for_each_entry(transfer, &path->lending.transfers, path_link)
+		transfer->due += lost;
 }
 
 static bool stuck(const struct braid_transfer *transfer, u64 now)

@@ -14,6 +14,7 @@
 #define ACTIVE_PROBE_INTERVAL	BRAID_MS(200)
 #define IDLE_PROBE_INTERVAL	BRAID_MS(2000)
 #define TIER_GRACE		BRAID_MS(20)
+#define LOSSLESS_SLACK		BRAID_MS(20)
 #define METER_INTERVAL		BRAID_MS(500)
 
 /* Rounds of probes before they slow down, and before they need a reason. */
@@ -200,6 +201,8 @@ static u64 next_probe(const struct braid_path *path)
 	if (braid_conn_active(conn))
 		interval = ACTIVE_PROBE_INTERVAL;
 	if (path->health == BRAID_UP && path->mtu == path->limit) {
+		if (conn->now < conn->pause_until && conn->nr_flows)
+			return path->probed_at + interval;
 		/* Data proves a path. An unused one must be ready to step in. */
 		return braid_conn_active(conn) && !path->in_flight ?
 		       path->sent_at + interval : BRAID_NEVER;
@@ -217,7 +220,8 @@ static u64 next_probe(const struct braid_path *path)
 static u64 health_deadline(const struct braid_path *path)
 {
 	if (path->health == BRAID_UP && path->in_flight)
-		return path->waiting_since + braid_path_timeout(path) + braid_pace_delay(path);
+		return path->waiting_since + braid_path_timeout(path) + braid_pace_delay(path) +
+		       (path->fixed_window ? LOSSLESS_SLACK : 0);
 	if (path->health == BRAID_STALE)
 		return path->waiting_since +
 		       max(STALE_TIME, 4 * braid_path_timeout(path));

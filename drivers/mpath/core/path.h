@@ -175,6 +175,8 @@ struct braid_lending {
 	u64 fetching;
 	u32 pace;
 	u32 peer_pace;
+	u64 sample_bytes;
+	u64 sample_time;
 	u64 recent_bytes;
 	u64 recent_time;
 	u64 lent_at;
@@ -204,6 +206,7 @@ enum braid_health {
  * @limit: the largest packet that the route allows, or 0 without a route
  * @burst_limit: the most bytes that the rail takes at once
  * @tier: &enum braid_tier; the host sets it
+ * @fixed_window: if not 0, the rail loses nothing within it; the host sets this
  * @mtu: the largest packet that is known to get through
  * @doubts: large packets lost since one of @mtu last got through
  * @proved_at: when that one was sent
@@ -226,6 +229,7 @@ struct braid_path {
 	u8 tier;
 	u32 limit;
 	u32 burst_limit;
+	u32 fixed_window;
 
 	enum braid_health health;
 	u32 mtu;
@@ -323,6 +327,7 @@ void braid_transfer_begin(struct braid_transfer *transfer, struct braid_path *pa
 			  u64 start, u32 length);
 void braid_transfer_end(struct braid_transfer *transfer, bool ok);
 void braid_pace_abandon(struct braid_path *path, bool gone);
+void braid_pace_resume(struct braid_path *path, u64 lost);
 u64 braid_pace_run(struct braid_path *path);
 
 /* spray.c */

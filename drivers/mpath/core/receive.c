@@ -90,7 +90,13 @@ static void receive_probe(struct braid_path *path, struct braid_buf *buf,
 	struct braid_conn *conn = path->conn;
 	u64 pause = BRAID_MS(min_t(u32, probe->value, BRAID_MAX_PAUSE_MS));
 
-	conn->paused_until = max(conn->paused_until, conn->now + pause);
+	/* A probe that says nothing of a pause may have left just before the one that did. */
+	if (pause) {
+		conn->paused_until = conn->now + pause;
+		conn->pause_heard_at = conn->now;
+	} else if (conn->now - conn->pause_heard_at > BRAID_MS(1000)) {
+		conn->paused_until = 0;
+	}
 	braid_host_probed(path, buf, probe->sequence);
 
 	/* An urgent scout means that the peer misses our ACKs or we its data. */
@@ -226,7 +232,7 @@ bool braid_conn_receive(struct braid_conn *conn, struct braid_arrival *arrival,
 		arrival->at = min(start + arrival->segment, arrival->end);
 	}
 	buf->receiving = false;
-	if (!buf->holds)
+	if (!buf->holds && !buf->transient)
 		braid_host_buf_free(buf);
 	return path;
 }

@@ -67,7 +67,7 @@ void braid_recovery_sent(struct braid_path *path, struct braid_burst *burst)
 	burst->loaded = braid_window_loaded(path);
 	path->tx_packets += burst->packets;
 	path->sent_at = now;
-	if (!path->resent_early)
+	if (!path->resent_early && !path->fixed_window)
 		path->loss_at = min(path->loss_at, now + early_delay(path));
 }
 
@@ -206,6 +206,15 @@ static void note_order(struct braid_path *path, const struct braid_burst *burst,
 	}
 }
 
+/* Whether a round trip took in a time for which either end stood still. */
+static bool interrupted(const struct braid_path *path, const struct braid_burst *burst, u64 rtt)
+{
+	const struct braid_conn *conn = path->conn;
+
+	return burst->sent_at < conn->resumed_at ||
+	       (burst->sent_at < conn->paused_until && rtt > BRAID_STANDSTILL + 4 * path->srtt);
+}
+
 static void acknowledge(struct braid_path *path, struct braid_burst *burst,
 			u64 packets, u64 marked, bool fresh)
 {
@@ -213,6 +222,10 @@ static void acknowledge(struct braid_path *path, struct braid_burst *burst,
 	u64 rtt = max(conn->now - burst->sent_at, 1ULL);
 	u64 timely = packets & burst->open;
 
+	if (interrupted(path, burst, rtt)) {
+		rtt = path->srtt;
+		fresh = false;
+	}
 	if (!burst->arrived)
 		braid_spray_arrived(path, burst);
 	burst->arrived = true;
@@ -312,7 +325,7 @@ static u64 resend_early(struct braid_path *path, struct braid_burst *burst)
 	struct braid_conn *conn = path->conn;
 	u64 due = path->waiting_since + early_delay(path);
 
-	if (!braid_uses(BRAID_EARLY_RESEND) || path->resent_early ||
+	if (!braid_uses(BRAID_EARLY_RESEND) || path->resent_early || path->fixed_window ||
 	    !burst->nr_spans || !list_empty(&conn->ready))
 		return BRAID_NEVER;
 	if (conn->now < due)

@@ -123,6 +123,15 @@ static void watch(struct braid_flow *flow)
 		list_add_tail(&flow->requester.watched_link, &conn->watched);
 }
 
+void braid_requester_add(struct braid_flow *flow, struct braid_outgoing *request)
+{
+	flow->requester.fetched = true;
+	flow->requester.draining = flow->conn->tier == BRAID_TIER_KERNEL && flow->conn->paths_up &&
+				   request->message.length <= BRAID_MAX_SHORTCUT;
+	request->answered = false;
+	braid_source_add(&flow->requester.requests, request);
+}
+
 /*
  * Takes in posted requests. The poster need not kick us while we are sure to
  * come back: after sending what we have, or soon by the clock if the flow is
@@ -137,7 +146,9 @@ void braid_requester_refill(struct braid_flow *flow)
 
 	if (!requester->started || flow->state != BRAID_FLOW_RUNNING)
 		return;
-	while (outstanding(flow) < BRAID_FLOW_MESSAGES &&
+	if (requester->draining && idle)
+		braid_verbs_kick(flow);
+	while (!requester->draining && outstanding(flow) < BRAID_FLOW_MESSAGES &&
 	       braid_source_backlog(source) < MAX_BACKLOG) {
 		busy = requester->fetched && outstanding(flow) >= BUSY_REQUESTS;
 		request = braid_verbs_next(flow, !busy && !source->current_message);
@@ -146,9 +157,7 @@ void braid_requester_refill(struct braid_flow *flow)
 				watch(flow);
 			break;
 		}
-		requester->fetched = true;
-		request->answered = false;
-		braid_source_add(source, request);
+		braid_requester_add(flow, request);
 	}
 	if (!idle || !oldest(flow))
 		return;

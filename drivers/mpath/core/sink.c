@@ -86,7 +86,7 @@ static enum braid_status fetch(struct braid_sink *sink, const struct braid_data 
 
 	/* A reference cannot be cut, and after a failure it has been recalled. */
 	if (path && braid_pace_fetches(path) && !sink->flow->lossy && start == start_of(data) &&
-	    !braid_before(start, sink->lacking)) {
+	    !braid_before(start, sink->lacking) && sink->nr_fetches < BRAID_MAX_LOANS) {
 		status = braid_verbs_fetch(sink->flow, path, target(sink), data,
 					   &transfer);
 		if (status)
@@ -98,6 +98,7 @@ static enum braid_status fetch(struct braid_sink *sink, const struct braid_data 
 		transfer->sink = sink;
 		braid_transfer_begin(transfer, path, start, data->length);
 		list_add_tail(&transfer->link, &sink->fetches);
+		sink->nr_fetches++;
 	} else {
 		note_failure(sink, start);
 	}
@@ -270,6 +271,25 @@ static void merge(struct braid_sink *sink, struct braid_held *run)
 	}
 }
 
+/* Points @held at its bytes, in a copy of its own if the rail wants its memory back. */
+static bool keep(struct braid_flow *flow, struct braid_held *held, struct braid_buf *buf)
+{
+	u32 length = held->data.flags & BRAID_DATA_REFERENCE ? 0 : held->data.length;
+
+	held->buf = buf->transient ? braid_host_buf_alloc(NULL, length, flow->reserved) : buf;
+	if (!held->buf)
+		return false;
+	if (held->buf != buf) {
+		braid_host_buf_copy(held->buf, 0, buf, held->data.at, length);
+		held->data.at = 0;
+	}
+	if (braid_buf_hold(flow->conn, held->buf, sizeof(*held), flow->reserved))
+		return true;
+	if (held->buf != buf)
+		braid_host_buf_free(held->buf);
+	return false;
+}
+
 static bool hold(struct braid_sink *sink, struct braid_buf *buf,
 		 const struct braid_data *data)
 {
@@ -289,15 +309,15 @@ static bool hold(struct braid_sink *sink, struct braid_buf *buf,
 		return true;
 
 	held = braid_host_alloc(sizeof(*held), flow->reserved);
-	if (!held || !braid_buf_hold(flow->conn, buf, sizeof(*held), flow->reserved)) {
+	if (held)
+		held->data = *data;
+	if (!held || !keep(flow, held, buf)) {
 		braid_host_free(held);
 		braid_host_count(flow->conn, BRAID_COUNT_RX_REFUSED_FRAMES, 1);
 		return false;
 	}
 	braid_host_count(flow->conn, BRAID_COUNT_RX_HELD_FRAMES, 1);
 	held->next = NULL;
-	held->buf = buf;
-	held->data = *data;
 
 	if (run && !braid_before(run->end, start_of(data))) {
 		run->last->next = held;

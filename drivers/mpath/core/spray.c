@@ -76,7 +76,8 @@ bool braid_spray_explores(struct braid_path *path)
 	unsigned int shift = spray->boredom / BOREDOM_STEP;
 	u64 now = path->conn->now;
 
-	if (!braid_uses(BRAID_EXPLORING) || path->in_flight < 2 * path->mtu ||
+	if (!braid_uses(BRAID_EXPLORING) || path->fixed_window ||
+	    path->in_flight < 2 * path->mtu ||
 	    (u32)path->tx_packets - spray->scout_packets < SCOUT_PACKETS << shift ||
 	    now - spray->scout_at < path->srtt / SCOUTS_A_ROUND << shift)
 		return false;

@@ -366,7 +366,8 @@ static void send_probe(struct braid_path *path, u32 size, u8 vpath, bool urgent,
 	struct braid_builder builder;
 
 	if (conn->pause_until > conn->now)
-		probe.value = div_u64(conn->pause_until - conn->now, NSEC_PER_MSEC);
+		probe.value = min_t(u64, div_u64(conn->pause_until - conn->now, NSEC_PER_MSEC),
+				    conn->pause_ms);
 	if (!size)
 		size = sizeof(struct braid_header) + sizeof(struct braid_wire_control);
 	if (!braid_builder_start(&builder, path,

@@ -46,6 +46,8 @@ static void add_paths(struct sim_peer *peer, u8 rail)
 		braid_path_add(sim_peer_enter(peer), path, rail, remote);
 		path->tier = host->standby & BIT_ULL(rail) ? BRAID_TIER_STANDBY :
 							     BRAID_TIER_NETWORK;
+		if (host->near && !rail)
+			path->tier = BRAID_TIER_KERNEL;
 		path->lending.min_loan = host->lends & BIT_ULL(rail) ? MIN_LOAN : 0;
 		path->lending.max_loan = MAX_LOAN;
 		braid_path_set_limit(path, host->limit, host->burst_limit);
@@ -96,7 +98,7 @@ void sim_host_pause(struct sim_host *host, u32 ms)
 	struct sim_peer *peer;
 
 	list_for_each_entry(peer, &host->peers, link)
-		braid_conn_announce_pause(sim_peer_enter(peer), ms);
+		braid_conn_announce_pause(sim_peer_enter(peer), ms, sim.now + BRAID_MS(ms));
 }
 
 static struct sim_peer *make_peer(struct sim_host *host)
@@ -139,9 +141,12 @@ static void feed(struct sim_host *host, struct sim_packet *packet, u32 segment)
 		.marked = packet->marked,
 	};
 
+	packet->buf.transient = host->transient;
 	if (braid_conn_receive(sim_peer_enter(peer), &arrival, TOKEN) &&
 	    arrival.at != arrival.end)
 		sim_fail("a packet for this connection was left over");
+	if (host->transient)
+		sim_free(packet);
 }
 
 /* Takes from the backlog what receive offload would hand over as one. */

@@ -14,6 +14,8 @@
  * @limit: the largest packet that new paths allow
  * @lends: the rails whose new paths can fetch, a bit each
  * @standby: those whose new paths stand by
+ * @near: new paths on rail 0 are within one kernel, and it may take the short cut
+ * @transient: its rails want their buffers back
  * @crossed: new peers get a path for every pair of rails, not just like ones
  * @batch: how long packets wait for others, which offload then joins them with
  * @jitter: up to how much longer, at random
@@ -26,6 +28,8 @@ struct sim_host {
 	u8 rails;
 	u16 lends;
 	u16 standby;
+	bool near;
+	bool transient;
 	bool crossed;
 	bool forgetful;
 	u32 limit;

@@ -67,14 +67,25 @@ static void post_one(struct sim_qp *qp)
 	qp->quota--;
 }
 
+static bool take_shortcut(struct sim_qp *qp)
+{
+	struct sim_host *far = qp->far->peer->host;
+
+	if (!far->near || !qp->flow.conn || !qp->far->flow.conn || sim.now < far->frozen_until)
+		return false;
+	sim_peer_enter(qp->far->peer);
+	return braid_flow_shortcut(&qp->flow, &qp->far->flow) == BRAID_SHORTCUT_DONE;
+}
+
 static void fill_queue(struct sim_qp *qp)
 {
 	while (qp->quota && qp->posted - qp->completed < qp->work.depth)
 		post_one(qp);
-	if (qp->resting && qp->taken != qp->posted) {
+	if (qp->resting && qp->taken != qp->posted && qp->flow.conn) {
 		qp->resting = false;
 		sim_peer_enter(qp->peer);
-		braid_requester_refill(&qp->flow);
+		if (!take_shortcut(qp))
+			braid_flow_kick(&qp->flow);
 	}
 }
 

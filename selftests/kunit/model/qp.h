@@ -99,6 +99,7 @@ struct sim_lending {
 	u64 bytes[BRAID_MAX_RAILS];
 	u64 fetched;
 	u64 failed;
+	u64 withdrawn;
 };
 
 enum sim_qp_state {

@@ -60,6 +60,8 @@ static void build_fabric(void)
 		host->batch = one_in(2) ? sim_scale(1, BRAID_US(500)) : 0;
 		host->budget = one_in(6) ? sim_below(2) << 18 : host->budget;
 		host->lends = !lends ? 0 : one_in(3) ? sim_below(U16_MAX) : U16_MAX;
+		host->near = host == sim_hosts ? one_in(5) : sim_hosts->near;
+		host->transient = one_in(5);
 		host->standby = one_in(6) ? sim_below(U16_MAX) : 0;
 		host->crossed = host == sim_hosts ? one_in(4) : sim_hosts->crossed;
 	}

@@ -71,6 +71,7 @@ static void end_loan(struct sim_event *event)
 
 	list_del(&loan->link);
 	sim_cancel(&loan->readiness);
+	sim_lending.withdrawn += !loan->core.recalled;
 	finish(loan, true);
 }
 

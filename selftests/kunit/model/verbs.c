@@ -54,7 +54,7 @@ const u8 *sim_wanted(struct sim_qp *qp, struct sim_request *request)
 	if (!request)
 		return bytes_of(qp->far, &qp->incoming);
 	if (request->overtaken && (host->counters[BRAID_COUNT_TX_RESENT_BYTES] ||
-				   (host->lends && sim_lending.failed + sim_lending.refusal)))
+				   sim_lending.failed || sim_lending.refusal || sim_lending.withdrawn))
 		return NULL;
 	return request->expected;
 }
@@ -70,6 +70,12 @@ struct braid_flow *braid_verbs_find(struct braid_conn *conn, u32 qpn)
 {
 	return qpn < sim_nr_qps && sim_qps[qpn]->flow.conn == conn ?
 	       &sim_qps[qpn]->flow : NULL;
+}
+
+void braid_verbs_kick(struct braid_flow *flow)
+{
+	sim_qp_of(flow)->resting = true;
+	sim_by(&sim_qp_of(flow)->wake, sim.now);
 }
 
 struct braid_outgoing *braid_verbs_next(struct braid_flow *flow, bool rest)
@@ -263,9 +269,9 @@ enum braid_status braid_verbs_begin(struct braid_flow *flow,
 	}
 	require(qp, serial != qp->abandoned, "a request runs after its RNR failure");
 	require(qp, message->rkey != SIM_BAD_LENGTH, "an invalid request was sent");
-	qp->expected = serial + 1;
 	if (message->rkey == SIM_BAD_KEY)
 		return refuse(qp);
+	qp->expected = serial + 1;
 
 	if (sim.verify && message->opcode != BRAID_OP_READ &&
 	    message->opcode != BRAID_OP_SEND)
@@ -320,6 +326,30 @@ enum braid_status braid_verbs_place(struct braid_flow *flow,
 	if (request)
 		request->placed = offset + length;
 	return BRAID_OK;
+}
+
+/* If it fails, the request will be begun again. */
+bool braid_verbs_carry(struct braid_flow *flow, struct braid_outgoing *out, struct braid_flow *far)
+{
+	struct braid_outgoing response = { .message = out->message };
+	bool read = out->message.opcode == BRAID_OP_READ, ok;
+	u32 length = out->message.length;
+	struct sim_packet *bytes;
+
+	if (out->message.rkey) {
+		sim_request_of(out)->begun = false;
+		sim_qp_of(far)->expected = sim_serial(&out->message);
+		sim_qp_of(far)->receiving = false;
+		return false;
+	}
+	bytes = sim_packet_alloc(length);
+	response.message.opcode = BRAID_OP_READ_RESPONSE;
+	ok = !length ||
+	     (braid_verbs_gather(read ? far : flow, read ? &response : out, 0, &bytes->buf, 0,
+				 length) &&
+	      !braid_verbs_place(read ? flow : far, read ? out : NULL, 0, &bytes->buf, 0, length));
+	sim_free(bytes);
+	return ok;
 }
 
 enum braid_status braid_verbs_place_result(struct braid_flow *flow,

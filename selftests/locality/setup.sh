@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash
+# Two guests that can migrate, for scenarios and benchmarks alike.
+
+# equip_adapter GUEST N: what a guest's network manager would do for a new adapter
+equip_adapter() {
+	start_adapter "$1"
+	vfs "$1" "10.5.0.$2/24"
+	rxe "$1" rxe0 vf0
+}
+
+# Ranks that poll are too slow on the debug kernel, even for a soak.
+migration_guests() {
+	# shellcheck disable=SC2034 # The lab reads it.
+	lab_kernel=stock
+	guests A B
+	wire A B
+	adapters A B
+	region job42 A B
+	boot --memory 512
+	number A 1
+	number B 2
+	equip_adapter A 1
+	equip_adapter B 2
+	braid A 1 --rail rxe0/1 --rail eth0 --standby
+	braid B 2 --rail rxe0/1 --rail eth0 --standby
+}

@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash
+# Braid among the programs that run containers and daemons.
+
+# shellcheck source=selftests/lib.sh
+. /src/selftests/lib.sh
+
+# in_container N COMMAND: the recipe of docs/locality.md. The guest's root stands in
+# for an image, and it has neither systemd nor a journal.
+in_container() {
+	# shellcheck disable=SC2016 # The guest's shell expands these.
+	spawn "podman$1" A sh -ec 'n=$1; shift
+		exec podman --root /tmp/podman --storage-driver vfs --cgroup-manager cgroupfs \
+			--events-backend none run --rm --log-driver passthrough --cgroups disabled \
+			--network ns:/run/netns/c$n --ulimit memlock=-1 \
+			--device /dev/infiniband/$(grep -lx braid$n /sys/class/infiniband_verbs/*/ibdev | cut -d/ -f5) \
+			--device /dev/infiniband/rdma_cm --rootfs /tmp/image:O "$@"' sh "$@"
+}
+
+podman_pair() {
+	on A sh -ec 'modprobe -a overlay rdma_ucm; mount -t cgroup2 cgroup2 /sys/fs/cgroup
+		mount -t tmpfs tmpfs /var/lib; mount -t tmpfs tmpfs /var/tmp
+		mkdir /tmp/image; mount --bind / /tmp/image'
+	namespaces A c1 c2
+	container A c1 1 --domain job42
+	container A c2 2 --domain job42
+	in_container 2 ib_write_bw -F -n 100 -d braid2
+	await 60 listening c2
+	in_container 1 ib_write_bw -F -n 100 -d braid1 10.99.0.2
+	says '^ 65536 +100 ' finish podman1
+	finish podman2
+	(($(counter c2 rx_direct_bytes) > 6000000))
+}
+
+in_systemd() {
+	# shellcheck disable=SC2016 # The guest's shell expands it.
+	on A sh -c 'exec nsenter -a -t "$(pgrep -xo systemd)" "$@"' sh "$@"
+}
+
+# The inode of the daemon's region, and the count of its descriptors
+region_held() {
+	# shellcheck disable=SC2016 # The guest's shell expands these.
+	on A sh -ec 'cd /proc/$(pgrep -x braid-shmd)/fd
+		for fd in *; do case $(readlink $fd) in *memfd:job42*) stat -Lc %i $fd ;; esac; done
+		ls -l | grep -c eventfd'
+}
+
+unit_keeps_the_region() {
+	local before
+
+	spawn systemd A unshare --pid --fork --kill-child --mount-proc --cgroup sh -ec '
+		mount -t tmpfs tmpfs /run
+		mountpoint -q /sys/fs/cgroup || mount -t cgroup2 cgroup2 /sys/fs/cgroup
+		mkdir -p /run/systemd/system/braid-shmd@.service.d
+		printf "[Unit]\nDefaultDependencies=no\n" >/run/systemd/system/braid-shmd@.service.d/lab.conf
+		container=lab exec /usr/lib/systemd/systemd --unit=braid-shmd@job42.service'
+	await 60 in_systemd systemctl is-active braid-shmd@job42
+	# shellcheck disable=SC2016 # The guest's shell expands it.
+	spawn guest A sh -c 'exec socat -u "unix:/proc/$(pgrep -xo systemd)/root/run/braid/job42.sock" /dev/null'
+	await 10 region_held
+	before=$(region_held)
+	in_systemd systemctl restart braid-shmd@job42
+	equal "$(region_held)" "$before"
+	running guest
+	stop guest || true
+	stop systemd KILL || true
+}
+
+guests A
+boot
+check "podman's containers each get a device" podman_pair
+check "under systemd, braid-shmd keeps its region and guests through a restart" unit_keeps_the_region

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * braid-shmd serves one domain's region to QEMU's ivshmem-doorbell devices.
+ */
+#ifndef BRAID_SHMD_H
+#define BRAID_SHMD_H
+
+#include <stdbool.h>
+
+#include "uapi/braid-shm.h"
+
+/* Its index is its ivshmem id. Both descriptors are -1 while that is free. */
+struct guest {
+	int socket;
+	int doorbell;
+};
+
+/* @next_id goes round, so that an id rests before it is used again. */
+struct server {
+	int listener;
+	int region;
+	struct braid_shm_header header;
+	struct guest guests[BRAID_SHM_MAX_SLOTS];
+	unsigned int next_id;
+};
+
+/* region.c */
+void region_create(struct server *server);
+bool region_write_header(const struct server *server);
+
+/* guests.c */
+_Noreturn void guests_serve(struct server *server);
+
+/* store.c */
+void store_recover(struct server *server);
+void store_keep(int fd, const char *kind, unsigned int id);
+void store_drop(const char *kind, unsigned int id);
+
+#endif
