@@ -104,7 +104,8 @@ struct braid_hca_target {
  * struct braid_hca_neighbour - a remote port, shared by the routes that lead to it
  * @refs: one for each route, and one while it is in its binding's table
  * @reason: why @target has no handles
- * @resolution: &enum braid_hca_resolution
+ * @looking: @lookup has begun, and its result, @found, has not been taken
+ * @answer: in the binding's @answers, once it has one
  * @doubted: a route has heard nothing, so the way is to be looked up again
  * @fetches: that wait for a link; under the binding's lock, as are the links and @av
  */
@@ -118,7 +119,9 @@ struct braid_hca_neighbour {
 	struct braid_hca_target target;
 	enum braid_reason reason;
 	struct rdma_dev_addr lookup;
-	int resolution;
+	struct llist_node answer;
+	bool looking;
+	bool found;
 	int doubted;
 
 	struct rdma_ah_attr av;
@@ -246,6 +249,7 @@ struct braid_hca_binding {
 	struct braid_hca_loans loans;
 	DECLARE_HASHTABLE(neighbours, 8);
 	u32 nr_neighbours;
+	struct llist_head answers;
 	u32 serial;
 	struct list_head groups;
 	struct braid_hca_group *everyone;
@@ -358,6 +362,7 @@ void braid_hca_groups_exit(void);
 struct braid_hca_neighbour *braid_hca_neighbour_find(struct braid_hca_binding *binding,
 						     const struct braid_hca_address *address,
 						     bool create);
+void braid_hca_lookups_finish(struct braid_hca_binding *binding);
 unsigned long braid_hca_neighbours_run(struct braid_hca_binding *binding);
 void braid_hca_neighbours_stop(struct braid_hca_binding *binding);
 void braid_hca_neighbours_free(struct braid_hca_binding *binding);

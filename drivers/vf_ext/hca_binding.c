@@ -33,6 +33,7 @@ static void tend(struct work_struct *work)
 	unsigned int flags = memalloc_noio_save();
 	unsigned long delay, wanted;
 
+	braid_hca_lookups_finish(binding);
 	scoped_guard(mutex, &binding->port->mutex) {
 		braid_hca_notes_run(binding);
 		delay = braid_hca_neighbours_run(binding);

@@ -19,13 +19,6 @@
 
 #define LOOKUP_MS	1000
 
-enum braid_hca_resolution {
-	SETTLED,
-	PENDING,
-	FOUND,
-	NOT_FOUND,
-};
-
 static bool adjacent(struct braid_hca_binding *binding, const struct in6_addr *gid)
 {
 	struct net_device *dev;
@@ -80,8 +73,8 @@ static void looked_up(int status, struct sockaddr *source, struct rdma_dev_addr 
 {
 	struct braid_hca_neighbour *neighbour = context;
 
-	/* Pairs with the acquire in tend(), which then reads the result. */
-	smp_store_release(&neighbour->resolution, status ? NOT_FOUND : FOUND);
+	neighbour->found = !status;
+	llist_add(&neighbour->answer, &neighbour->binding->answers);
 	braid_hca_kick(neighbour->binding);
 }
 
@@ -104,25 +97,25 @@ static void resolve(struct braid_hca_neighbour *neighbour)
 	rdma_gid2ip(&source.any, &binding->gid->gid);
 	rdma_gid2ip(&destination.any, &gid);
 	neighbour->lookup = (struct rdma_dev_addr) { .net = &init_net, .sgid_attr = binding->gid };
-	neighbour->resolution = PENDING;
+	neighbour->looking = true;
 	if (rdma_resolve_ip(&source.any, &destination.any, &neighbour->lookup, LOOKUP_MS,
 			    looked_up, true, neighbour))
 		looked_up(-ENETUNREACH, NULL, NULL, neighbour);
 }
 
 /* Given an interface, the lookup takes anything without a route for on-link. */
-static void take_result(struct braid_hca_neighbour *neighbour, bool found)
+static void take_result(struct braid_hca_neighbour *neighbour)
 {
 	struct braid_hca_binding *binding = neighbour->binding;
 	struct braid_hca_address to = neighbour->address;
 	enum braid_reason before = neighbour->reason;
 
-	/* The callback may not have returned yet. */
-	rdma_addr_cancel(&neighbour->lookup);
-	neighbour->resolution = SETTLED;
+	lockdep_assert_held(&binding->port->mutex);
+
+	neighbour->looking = false;
 	WRITE_ONCE(neighbour->doubted, false);
 	ether_addr_copy(to.mac, neighbour->lookup.dst_dev_addr);
-	if (!found || neighbour->lookup.network == RDMA_NETWORK_IB) {
+	if (!neighbour->found || neighbour->lookup.network == RDMA_NETWORK_IB) {
 		WRITE_ONCE(neighbour->reason, BRAID_REASON_NO_ROUTE);
 		braid_hca_target_clear(binding, &neighbour->target);
 	} else if (neighbour->target.ahs[0] && ether_addr_equal(to.mac, neighbour->av.roce.dmac)) {
@@ -132,6 +125,21 @@ static void take_result(struct braid_hca_neighbour *neighbour, bool found)
 	}
 	if (neighbour->reason != before)
 		braid_port_changed(&binding->port->port);
+}
+
+/*
+ * A lookup's callback may not have returned yet. We wait for it without the mutex,
+ * since rdma_cm's callbacks run as the same work, and may come to modify our QPs.
+ */
+void braid_hca_lookups_finish(struct braid_hca_binding *binding)
+{
+	struct braid_hca_neighbour *neighbour, *next;
+
+	llist_for_each_entry_safe(neighbour, next, llist_del_all(&binding->answers), answer) {
+		rdma_addr_cancel(&neighbour->lookup);
+		scoped_guard(mutex, &binding->port->mutex)
+			take_result(neighbour);
+	}
 }
 
 struct braid_hca_neighbour *braid_hca_neighbour_find(struct braid_hca_binding *binding,
@@ -177,10 +185,9 @@ static void release(struct kref *refs)
 	kfree(neighbour);
 }
 
-/* It has no links or handles any more. */
+/* It has no links, handles or lookup any more. */
 static void forget(struct braid_hca_neighbour *neighbour)
 {
-	rdma_addr_cancel(&neighbour->lookup);
 	hash_del(&neighbour->hash);
 	neighbour->binding->nr_neighbours--;
 	kref_put(&neighbour->refs, release);
@@ -189,18 +196,13 @@ static void forget(struct braid_hca_neighbour *neighbour)
 /* Returns whether it has to come back by itself. */
 static bool tend(struct braid_hca_neighbour *neighbour)
 {
-	/* Pairs with the release in looked_up(). */
-	int resolution = smp_load_acquire(&neighbour->resolution);
-
-	if (resolution == FOUND || resolution == NOT_FOUND)
-		take_result(neighbour, resolution == FOUND);
-	else if (resolution == SETTLED && xchg(&neighbour->doubted, false))
+	if (!neighbour->looking && xchg(&neighbour->doubted, false))
 		resolve(neighbour);
 	if (kref_read(&neighbour->refs) > 1)
 		return false;
 
 	braid_hca_links_close(neighbour);
-	if (time_before(jiffies, neighbour->used_at + LINGER) ||
+	if (neighbour->looking || time_before(jiffies, neighbour->used_at + LINGER) ||
 	    !braid_hca_links_free(neighbour, false) ||
 	    !braid_hca_target_clear(neighbour->binding, &neighbour->target))
 		return true;
@@ -242,6 +244,7 @@ void braid_hca_neighbours_free(struct braid_hca_binding *binding)
 	hash_for_each_safe(binding->neighbours, bucket, next, neighbour, hash) {
 		braid_hca_links_free(neighbour, true);
 		braid_hca_target_clear(binding, &neighbour->target);
+		rdma_addr_cancel(&neighbour->lookup);
 		forget(neighbour);
 	}
 }

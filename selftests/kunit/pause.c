@@ -62,11 +62,33 @@ static void one_rail_is_enough_to_announce_it(struct kunit *test)
 	fixture_expect_done(test, freeze_peer(test, 3000, 3000), 1 + REQUESTS);
 }
 
+/* The host stands still with packets in flight, whose ACKs then wait for it. */
+static void a_clock_jump_is_neither_loss_nor_delay(struct kunit *test)
+{
+	struct sim_workload work = fixture_workload(SIM_ALL_OPS, 1000);
+	struct sim_qp *qp = fixture_connect(&work);
+	struct braid_path *path;
+
+	fixture_transfer(test, qp, REQUESTS);
+	sim_host_pause(&sim_hosts[0], 3000);
+	sim_run(BRAID_MS(1));
+	sim_post(qp, REQUESTS);
+	sim_run(BRAID_US(1));
+	sim_hosts[0].frozen_until = sim.now + BRAID_MS(3000);
+	sim_run(BRAID_MS(3000) + BRAID_US(1));
+	list_for_each_entry(path, &qp->peer->conn.paths, link)
+		KUNIT_EXPECT_LT(test, path->srtt, BRAID_MS(10));
+	fixture_expect_done(test, qp, 2 * REQUESTS);
+	KUNIT_EXPECT_EQ(test, fixture_count(0, TX_LOST_PACKETS), 0);
+	KUNIT_EXPECT_EQ(test, fixture_count(0, PATH_STALLS), 0);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE(an_announced_pause_is_awaited),
 	KUNIT_CASE(mere_silence_is_not),
 	KUNIT_CASE(a_pause_ends_when_it_said),
 	KUNIT_CASE(one_rail_is_enough_to_announce_it),
+	KUNIT_CASE(a_clock_jump_is_neither_loss_nor_delay),
 	{}
 };
 

@@ -34,14 +34,19 @@ mixed_rails() {
 	start_large
 	each "A B" carries rxe0/1 rxe1/1 eth2
 	end_traffic
-	equal "$(counter A rx_failed_fetches) $(counter B rx_failed_fetches)" "0 0"
 }
 
+# A new rail has no keys or links yet, and would send the first messages as bytes.
 directed_cases() {
+	local before
+
 	devices --rail rxe0/1
+	start_large
+	end_traffic
+	before=$(counter B rx_fetched_bytes)
 	checker_command cases
 	pair A B "${checker[@]}" -w 20 -o deregistered
-	exceeds B rx_fetched_bytes 0
+	exceeds B rx_fetched_bytes "$before"
 }
 
 drained() {
@@ -64,7 +69,8 @@ frozen_rail() {
 	thaw "$host" eth0
 	await 30 drained "$host"
 	signal traffic INT
-	says '^untouched' finish_pair traffic
+	finish_pair traffic
+	says '^untouched' output traffic
 }
 
 # The second rail fails while the first one's loans are being made good on it.
@@ -114,7 +120,6 @@ small_adapter() {
 	devices --rail strict0/1
 	start_large
 	end_traffic
-	equal "$(counter A rx_failed_fetches) $(counter B rx_failed_fetches)" "0 0"
 	each "A B" await_keys
 }
 

@@ -34,7 +34,8 @@ under_mpi() {
 		exchange until /tmp/stop
 	there_and_back
 	on A touch /tmp/stop
-	says '^2 ranks verified [1-9]' finish mpi
+	finish mpi
+	says '^2 ranks verified [1-9]' output mpi
 }
 
 failed_migration() {

@@ -27,7 +27,8 @@ podman_pair() {
 	in_container 2 ib_write_bw -F -n 100 -d braid2
 	await 60 listening c2
 	in_container 1 ib_write_bw -F -n 100 -d braid1 10.99.0.2
-	says '^ 65536 +100 ' finish podman1
+	finish podman1
+	says '^ 65536 +100 ' output podman1
 	finish podman2
 	(($(counter c2 rx_direct_bytes) > 6000000))
 }

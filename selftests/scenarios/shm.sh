@@ -100,8 +100,10 @@ daemon_restarts() {
 
 socket_is_private() {
 	equal "$(stat -c '%a %U' /run/braid-home/job42.sock)" "600 root"
-	refuses 'served already' on A sh -c 'braid-shmd one & sleep 1; braid-shmd one; status=$?
-		kill $!; exit $status'
+	spawn first A braid-shmd one
+	await 30 on A test -S /run/braid/one.sock
+	refuses 'served already' on A timeout 20 braid-shmd one
+	stop first || true
 }
 
 guests A B C

@@ -5,6 +5,8 @@
 # shellcheck source=selftests/lib.sh
 . /src/selftests/lib.sh
 
+declare -A lab_address
+
 devices() {
 	braid A 1 "$@"
 	braid B 2 "$@"
@@ -131,6 +133,12 @@ function_and_its_vf() {
 	holds A '[.peers[].paths[] | select(.tx_bytes > 100000).rail] == ["pf0"]'
 }
 
+pair_of_hosts() {
+	says 'ib_read_bw +1048576( +[0-9.]+){2}' env RSH=/src/selftests/applications/launch \
+		/src/scripts/check-pair -t 2 "${lab_address[A]}" "${lab_address[B]}" rxe0/1
+	has_devices A
+}
+
 after_case() {
 	# shellcheck disable=SC2016 # The guest's shell expands it.
 	each "A B" on sh -ec 'for name in $(ls /sys/class/infiniband | grep braid); do
@@ -153,4 +161,5 @@ check "auto adopts every VF, present and future" automatic
 check "every packet has its rail's DSCP" one_class
 check "settings that cannot be met are named; a GID is chosen" refusals
 check "a configured peer is found across a router" routed
+soaking check "check-pair checks and times two hosts, and leaves no device" pair_of_hosts
 check "a device on the physical function talks to one on its VF" function_and_its_vf

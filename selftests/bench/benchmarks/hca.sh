@@ -17,6 +17,10 @@ uncopied() {
 	}'
 }
 
+given_up() {
+	each "A B" ethtool_of | awk '$1 == "rx_failed_fetches:" { sum += $2 } END { print sum }'
+}
+
 ethtool_of() {
 	on "$1" ethtool -S "${device[$1]}"
 }
@@ -58,6 +62,7 @@ for _ in "${rounds[@]}"; do
 		sample "two $verb" large braid $verb 40
 	done
 done
+sample "given up" given_up
 each "A B" shape 5mbit 0ms eth1
 sample unequal large braid write 40
 each "A B" shape 20mbit
@@ -80,5 +85,6 @@ row "rxe alone" "$alone" Mb/s
 for verb in write read; do
 	row "${verb^^}, two hca rails" "$(median "two $verb") / $alone" times '>=' 1.8
 done
+row "Fetches given up so far, with no fault in the network" "$(median "given up")" '' '<=' 0
 row "WRITE, hca rails of 20 and 5 Mb/s (one run)" "$(median unequal) / $alone" times '>=' 1.15
 row "WRITE, an hca rail and a udp rail (one run)" "$(median mixed) / $alone" times '>=' 1.8
