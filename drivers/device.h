@@ -30,6 +30,7 @@
  * struct braid_device - the netdev's private part
  * @link: in braid_devices
  * @adoption: whether it takes every VF for a rail, and how; under the RTNL
+ * @by_host: the host's administrator made it
  * @opened: a program has had it; under the node's mutex
  * @qps: by number; RCU
  * @ahs: by number; its lock guards what they hold too
@@ -45,6 +46,7 @@ struct braid_device {
 		bool wanted;
 		bool from_host;
 	} adoption;
+	bool by_host;
 	bool opened;
 	struct xarray qps;
 	u32 next_qpn;

@@ -181,6 +181,10 @@ static const struct ethtool_ops ethtool_ops = {
 
 static void setup(struct net_device *netdev)
 {
+	struct braid_device *device = netdev_priv(netdev);
+
+	device->by_host = net_eq(current->nsproxy->net_ns, &init_net) &&
+			  ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
 	ether_setup(netdev);
 	eth_hw_addr_random(netdev);
 	netdev->netdev_ops = &netdev_ops;

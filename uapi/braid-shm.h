@@ -3,8 +3,8 @@
  * A domain's region of shared memory, as braid-shmd lays it out for ivshmem.
  *
  * The header comes first. One ring follows for each ordered pair of slots, and a
- * guest's slot is its ivshmem id. Any guest can write anywhere, so none trusts
- * what it reads. Integers are in the host's byte order.
+ * guest's ivshmem id says which is its own. Any guest can write anywhere, so none
+ * trusts what it reads. Integers are in the host's byte order.
  */
 #ifndef _UAPI_BRAID_SHM_H
 #define _UAPI_BRAID_SHM_H
@@ -41,6 +41,20 @@ struct braid_shm_header {
 	char domain[BRAID_DOMAIN_SIZE];
 };
 
+/*
+ * An ivshmem id is this plus a slot. The id is all that the daemon can tell a guest
+ * without others being able to change it, so its spare bits vouch for the domain.
+ */
+static inline __u16 braid_shm_first_id(const struct braid_shm_header *header)
+{
+	__u32 hash = 2166136261U;
+	const char *letter;
+
+	for (letter = header->domain; *letter; letter++)
+		hash = (hash ^ (__u8)*letter) * 16777619U;
+	return (hash ^ hash >> 16) & -BRAID_SHM_MAX_SLOTS;
+}
+
 /**
  * struct braid_shm_slot - written by the guest that has it
  * @present: it has a driver, and wants greetings
@@ -69,7 +83,10 @@ enum braid_shm_record_type {
 	BRAID_SHM_WRAP,
 };
 
-/* Starts at a multiple of BRAID_SHM_ALIGN. @length bytes follow, in packets of @segment. */
+/*
+ * Starts at a multiple of BRAID_SHM_ALIGN. @length bytes follow, in packets of
+ * @segment. A greeting is one packet, and has its CRC-32 there instead.
+ */
 struct braid_shm_record {
 	__u32 type;
 	__u32 length;

@@ -46,10 +46,13 @@ static struct braid_rail *rail_on(struct braid_node *node, struct braid_port *po
 	return NULL;
 }
 
-static bool entitled(struct braid_node *node, const char *domain)
+/* A container with CAP_NET_ADMIN can move its netdev to the first namespace. */
+static bool entitled(struct braid_device *device, const char *domain)
 {
+	struct braid_node *node = &device->node;
+
 	return *node->domain ? !strcmp(node->domain, domain) :
-			       net_eq(dev_net(node->netdev), &init_net);
+			       device->by_host && net_eq(dev_net(node->netdev), &init_net);
 }
 
 static int attach(struct braid_node *node, struct braid_port *port, const char *name,
@@ -76,10 +79,10 @@ void braid_locality_update(struct braid_device *device)
 	while ((port = braid_shm_next(port, &domain))) {
 		rail = rail_on(node, port);
 		snprintf(name, sizeof(name), "shm:%s", domain);
-		if (rail && !entitled(node, domain)) {
+		if (rail && !entitled(device, domain)) {
 			braid_rail_remove(rail);
 			braid_node_changed(node);
-		} else if (!rail && entitled(node, domain)) {
+		} else if (!rail && entitled(device, domain)) {
 			attach(node, port, name, NULL);
 		}
 	}

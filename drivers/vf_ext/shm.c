@@ -55,14 +55,15 @@ static void greet(struct braid_port *base, const struct braid_rail_address *to,
 		  const struct braid_rail_settings *settings, struct sk_buff *skb)
 {
 	struct braid_shm_port *port = braid_shm_port(base);
+	u32 sum = crc32(~0, skb->data, skb->len);
 	u8 slot;
 
 	local_bh_disable();
 	if (to && on_link(base, to))
-		copy_out(port, shm_address(to)->slot, BRAID_SHM_GREETING, skb, skb->len);
+		copy_out(port, shm_address(to)->slot, BRAID_SHM_GREETING, skb, sum);
 	for (slot = 0; !to && slot < port->header.slots; slot++)
 		if (slot != port->address.slot && braid_shm_present(port, slot))
-			copy_out(port, slot, BRAID_SHM_GREETING, skb, skb->len);
+			copy_out(port, slot, BRAID_SHM_GREETING, skb, sum);
 	local_bh_enable();
 	consume_skb(skb);
 }
@@ -201,9 +202,12 @@ static int read_region(struct braid_shm_port *port)
 	port->registers = pcim_iomap(port->pci, REGISTERS_BAR, 0);
 	if (!port->registers)
 		return -ENOMEM;
-	slot = readl(port->registers + OWN_ID);
-	if (!header_valid(&port->header, size) || slot >= port->header.slots)
+	if (!header_valid(&port->header, size))
 		return dev_err_probe(dev, -EINVAL, "the region is damaged, or of another version\n");
+	port->first_id = braid_shm_first_id(&port->header);
+	slot = readl(port->registers + OWN_ID) - port->first_id;
+	if (slot >= port->header.slots)
+		return dev_err_probe(dev, -EINVAL, "the region's name has been changed\n");
 
 	port->address.kind = BRAID_SHM_KIND;
 	port->address.slot = slot;

@@ -11,6 +11,7 @@
 #ifndef BRAID_SHM_H
 #define BRAID_SHM_H
 
+#include <linux/crc32.h>
 #include <linux/pci.h>
 
 #include "../../uapi/braid-shm.h"
@@ -55,6 +56,7 @@ struct braid_shm_port {
 	void *region;
 	struct braid_shm_header header;
 	struct braid_shm_address address;
+	u16 first_id;
 	struct work_struct work;
 
 	spinlock_t reading; /* see above; outside the transport's locks */

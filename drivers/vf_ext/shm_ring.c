@@ -74,7 +74,7 @@ static void publish(struct braid_shm_port *port, u8 slot)
 		return;
 	outbox->rung_for = naps;
 	outbox->rung_at = jiffies;
-	writel(slot << 16, port->registers + DOORBELL);
+	writel((u32)(port->first_id + slot) << 16, port->registers + DOORBELL);
 }
 
 /*
@@ -120,13 +120,29 @@ void braid_shm_commit(struct braid_shm_port *port, u8 slot, u32 type, u32 length
 	spin_unlock(&outbox->lock);
 }
 
+/* A greeting that has been scribbled on could take the peer's other rails away. */
+static void take_greeting(struct braid_shm_port *port, u8 from,
+			  const struct braid_shm_record *record, const void *bytes)
+{
+	void *copy __free(kfree) = kmemdup(bytes, record->length, GFP_ATOMIC | __GFP_NOWARN);
+	struct braid_shm_address sender = port->address;
+	const struct braid_delivery delivery = {
+		.segment = record->length,
+		.greeter = (void *)&sender,
+	};
+
+	sender.slot = from;
+	sender.life = cpu_to_be32(record->life);
+	if (copy && crc32(~0, copy, record->length) == record->segment)
+		braid_port_receive_bytes(&port->port, copy, record->length, &delivery);
+}
+
 /* Returns the bytes of the ring that the record takes, or 0 if it is none. */
 static u32 take(struct braid_shm_port *port, u8 from, u32 tail)
 {
 	struct braid_shm_record *shared = record_at(port, from, port->address.slot, tail);
-	struct braid_shm_address sender = port->address;
 	struct braid_shm_record record = *shared;
-	struct braid_delivery delivery;
+	struct braid_delivery delivery = {};
 
 	barrier();
 	if (record.type == BRAID_SHM_WRAP)
@@ -134,13 +150,11 @@ static u32 take(struct braid_shm_port *port, u8 from, u32 tail)
 	if (record.length > BRAID_SHM_BURST || record_size(record.length) > until_end(port, tail) ||
 	    (record.type != BRAID_SHM_PACKETS && record.type != BRAID_SHM_GREETING))
 		return 0;
-	sender.slot = from;
-	sender.life = cpu_to_be32(record.life);
-	delivery = (struct braid_delivery) {
-		.segment = min(record.segment, record.length),
-		.greeter = record.type == BRAID_SHM_GREETING ? (void *)&sender : NULL,
-	};
-	braid_port_receive_bytes(&port->port, shared + 1, record.length, &delivery);
+	delivery.segment = min(record.segment, record.length);
+	if (record.type == BRAID_SHM_GREETING)
+		take_greeting(port, from, &record, shared + 1);
+	else
+		braid_port_receive_bytes(&port->port, shared + 1, record.length, &delivery);
 	return record_size(record.length);
 }
 

@@ -58,8 +58,29 @@ containers_in_guests() {
 	via c1 c2 shm
 	verified c1 c2
 	holds c3 '.rails == []'
+	on c3 braidctl create smuggled --netns 1
+	equal "$(on A braidctl show smuggled --json | jq -c '.[].rails')" '[]'
+	on A braidctl delete smuggled
 	remove_namespaces A braid1
 	remove_namespaces B braid2
+}
+
+# rename NAME: as a guest could
+rename() {
+	printf %s "$1" | dd status=none bs=1 seek=40 conv=notrunc \
+		"of=$(find "/proc/$(</run/A.pid)/fd" -lname '*memfd:job42*' -print -quit)"
+}
+
+renamed() {
+	local function
+
+	function=$(function_of B)
+	driver unbind B "$function"
+	rename job43
+	refuses 'Invalid argument' driver bind B "$function"
+	rename job42
+	driver bind B "$function"
+	via A B shm
 }
 
 # Traffic within the domain has no checksum, so only a third party's is checked.
@@ -120,6 +141,7 @@ number C 3 && braid C 3
 check "a QP leaves shared memory and returns in mid-stream" in_mid_stream
 check "another domain neither sees the region nor is reached by it" two_domains
 check "containers in two guests share their domain's region, and no other" containers_in_guests
+check "a region that has been given another domain's name is refused" renamed
 check "one guest fills the region with random bytes" scribbled
 check "a guest started after the daemon's restart reaches an earlier one" daemon_restarts
 check "the daemon's socket is private, and a domain has one daemon" socket_is_private

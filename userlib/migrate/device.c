@@ -68,13 +68,16 @@ static bool present(struct qmp *qmp, const char *id)
 	return found;
 }
 
+static bool disconnect_region(struct qmp *qmp, const struct device *device)
+{
+	return qmp_do(qmp, "chardev-remove", qmp_object("id", qmp_text(device->here, "id"), NULL));
+}
+
 /* The guest has to agree. The chardev is busy for a moment longer than its device. */
 static bool gone(struct qmp *qmp, const struct device *device)
 {
-	const char *id = qmp_text(device->here, "id");
-
-	return !present(qmp, id) &&
-	       (!device->domain || qmp_do(qmp, "chardev-remove", qmp_object("id", id, NULL)));
+	return !present(qmp, qmp_text(device->here, "id")) &&
+	       (!device->domain || disconnect_region(qmp, device));
 }
 
 static bool unplug(struct qmp *qmp, struct device *device)
@@ -116,6 +119,8 @@ static bool connect_region(struct qmp *qmp, const struct device *device)
 	struct json_object *address, *backend;
 	char path[256];
 
+	/* One may be left by a device that was slow to go. */
+	disconnect_region(qmp, device);
 	snprintf(path, sizeof(path), "/run/braid/%s.sock", device->domain);
 	address = wrap(qmp_object("type", "unix", NULL), "data", qmp_object("path", path, NULL));
 	backend = wrap(qmp_object("type", "socket", NULL), "data",
@@ -135,13 +140,18 @@ bool devices_plug(const struct devices *devices, struct qmp *qmp, bool there)
 		struct json_object *arguments = there && device->there ? device->there : device->here;
 		const char *id = qmp_text(arguments, "id");
 
-		if (!device->asked || present(qmp, id))
+		if (!device->asked)
 			continue;
-		if ((device->domain && !connect_region(qmp, device)) ||
-		    !qmp_do(qmp, "device_add", json_object_get(arguments))) {
-			warnx("cannot plug %s in: %s", id, qmp->error);
-			all = false;
-		}
+		if (present(qmp, id))
+			warnx("%s is still there. If it goes, add it again as %s", id,
+			      json_object_to_json_string(arguments));
+		else if ((device->domain && !connect_region(qmp, device)) ||
+			 !qmp_do(qmp, "device_add", json_object_get(arguments)))
+			warnx("cannot plug in %s: %s", json_object_to_json_string(arguments),
+			      qmp->error);
+		else
+			continue;
+		all = false;
 	}
 	return all;
 }

@@ -14,8 +14,7 @@
 
 #define BAD_USAGE	2
 #define POLL_US		50000
-
-static volatile sig_atomic_t interrupted;
+#define RETURN_PATH	"{\"capabilities\": [{\"capability\": \"return-path\", \"state\": true}]}"
 
 static _Noreturn void usage(FILE *to, int status)
 {
@@ -70,6 +69,21 @@ static bool has_status(struct qmp *qmp, const char *status)
 	return has;
 }
 
+/* Signals are held back, since one would break off a talk with QEMU. */
+static bool interrupted(void)
+{
+	sigset_t pending;
+
+	return !sigpending(&pending) && !sigisemptyset(&pending);
+}
+
+/* Without it, the source is done once it has sent all, whatever became of that. */
+static void want_return_path(struct qmp *qmp)
+{
+	if (!qmp_do(qmp, "migrate-set-capabilities", json_tokener_parse(RETURN_PATH)))
+		errx(1, "cannot prepare the QEMU at %s: %s", qmp->path, qmp->error);
+}
+
 /* Returns whether the source has handed the guest over. */
 static bool migrate(struct qmp *source, const char *uri)
 {
@@ -91,7 +105,7 @@ static bool migrate(struct qmp *source, const char *uri)
 		else if (ended)
 			warnx("the migration %s: %s", *status ? status : "is in doubt",
 			      state ? qmp_text(state, "error-desc") : source->error);
-		else if (interrupted)
+		else if (interrupted())
 			qmp_do(source, "migrate_cancel", NULL);
 		json_object_put(state);
 		usleep(POLL_US);
@@ -99,15 +113,11 @@ static bool migrate(struct qmp *source, const char *uri)
 	return done;
 }
 
-static void note_signal(int number)
-{
-	interrupted = 1;
-}
-
 int main(int argc, char **argv)
 {
 	struct qmp source, destination;
 	struct devices devices = {};
+	sigset_t signals;
 
 	parse(argc, argv, &devices);
 	signal(SIGPIPE, SIG_IGN);
@@ -118,12 +128,17 @@ int main(int argc, char **argv)
 	if (!has_status(&destination, "inmigrate"))
 		errx(1, "the QEMU at %s is not waiting for a guest", destination.path);
 	devices_find_regions(&devices, &source);
+	want_return_path(&source);
+	want_return_path(&destination);
 
 	/* From here on, leaving early would leave the guest without its devices. */
-	signal(SIGINT, note_signal);
-	signal(SIGTERM, note_signal);
-	signal(SIGHUP, note_signal);
-	if (!devices_unplug(&devices, &source) || interrupted || !migrate(&source, argv[optind + 2])) {
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGHUP);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	if (!devices_unplug(&devices, &source) || interrupted() ||
+	    !migrate(&source, argv[optind + 2])) {
 		if (devices_plug(&devices, &source, false))
 			warnx("the guest stays where it was, with its devices");
 		return 1;
@@ -132,7 +147,9 @@ int main(int argc, char **argv)
 	while (has_status(&destination, "inmigrate"))
 		usleep(POLL_US);
 	/* It may have run there for a moment, so only a person can say to go back. */
-	if (destination.lost)
+	if (destination.lost) {
+		devices_plug(&devices, &source, false);
 		errx(1, "the destination does not answer. If it is dead, 'cont' at the source resumes the guest");
+	}
 	return !devices_plug(&devices, &destination, true);
 }

@@ -19,8 +19,11 @@
 #define THE_REGION		(-1)
 #define NO_FD			(-1)
 
-/* A guest that does not listen must not hold up the rest, so it is cut off. */
-static void tell(const struct guest *guest, int64_t number, int fd)
+/*
+ * A guest that does not listen must not hold up the rest, so it misses the news. It
+ * keeps its slot, since it still has the region.
+ */
+static bool tell(const struct guest *guest, int64_t number, int fd)
 {
 	uint64_t word = htole64(number);
 	struct iovec data = { &word, sizeof(word) };
@@ -36,38 +39,42 @@ static void tell(const struct guest *guest, int64_t number, int fd)
 	};
 
 	memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
-	if (sendmsg(guest->socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) != sizeof(word))
+	return sendmsg(guest->socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) == sizeof(word);
+}
+
+static unsigned int id_of(const struct server *server, unsigned int slot)
+{
+	return braid_shm_first_id(&server->header) + slot;
+}
+
+static void tell_others(const struct server *server, unsigned int slot, int fd)
+{
+	for (unsigned int other = 0; other < server->header.slots; other++)
+		if (other != slot && server->guests[other].socket >= 0)
+			tell(&server->guests[other], id_of(server, slot), fd);
+}
+
+static void welcome(struct server *server, unsigned int slot)
+{
+	const struct guest *guest = &server->guests[slot];
+
+	store_keep(guest->doorbell, "doorbell", slot);
+	store_keep(guest->socket, "socket", slot);
+	tell_others(server, slot, guest->doorbell);
+	if (!tell(guest, PROTOCOL_VERSION, NO_FD) || !tell(guest, id_of(server, slot), NO_FD) ||
+	    !tell(guest, THE_REGION, server->region))
 		shutdown(guest->socket, SHUT_RDWR);
-}
-
-static void tell_others(const struct server *server, unsigned int id, int fd)
-{
 	for (unsigned int other = 0; other < server->header.slots; other++)
-		if (other != id && server->guests[other].socket >= 0)
-			tell(&server->guests[other], id, fd);
+		if (other != slot && server->guests[other].socket >= 0)
+			tell(guest, id_of(server, other), server->guests[other].doorbell);
+	tell(guest, id_of(server, slot), guest->doorbell);
 }
 
-static void welcome(struct server *server, unsigned int id)
-{
-	const struct guest *guest = &server->guests[id];
-
-	store_keep(guest->doorbell, "doorbell", id);
-	store_keep(guest->socket, "socket", id);
-	tell_others(server, id, guest->doorbell);
-	tell(guest, PROTOCOL_VERSION, NO_FD);
-	tell(guest, id, NO_FD);
-	tell(guest, THE_REGION, server->region);
-	for (unsigned int other = 0; other < server->header.slots; other++)
-		if (other != id && server->guests[other].socket >= 0)
-			tell(guest, other, server->guests[other].doorbell);
-	tell(guest, id, guest->doorbell);
-}
-
-static bool find_free_id(struct server *server, unsigned int *id)
+static bool find_free_slot(struct server *server, unsigned int *slot)
 {
 	for (unsigned int tries = 0; tries < server->header.slots; tries++) {
-		*id = server->next_id++ % server->header.slots;
-		if (server->guests[*id].socket < 0)
+		*slot = server->next_slot++ % server->header.slots;
+		if (server->guests[*slot].socket < 0)
 			return true;
 	}
 	return false;
@@ -77,11 +84,11 @@ static bool find_free_id(struct server *server, unsigned int *id)
 static void admit(struct server *server)
 {
 	struct guest guest = { accept4(server->listener, NULL, NULL, SOCK_CLOEXEC), -1 };
-	unsigned int id;
+	unsigned int slot;
 
 	if (guest.socket < 0)
 		return;
-	if (!find_free_id(server, &id)) {
+	if (!find_free_slot(server, &slot)) {
 		warnx("refused a guest: the region has room for %u", server->header.slots);
 		close(guest.socket);
 		return;
@@ -93,17 +100,17 @@ static void admit(struct server *server)
 		close(guest.socket);
 		return;
 	}
-	server->guests[id] = guest;
-	welcome(server, id);
+	server->guests[slot] = guest;
+	welcome(server, slot);
 }
 
-static void dismiss(struct server *server, unsigned int id)
+static void dismiss(struct server *server, unsigned int slot)
 {
-	struct guest *guest = &server->guests[id];
+	struct guest *guest = &server->guests[slot];
 
-	tell_others(server, id, NO_FD);
-	store_drop("socket", id);
-	store_drop("doorbell", id);
+	tell_others(server, slot, NO_FD);
+	store_drop("socket", slot);
+	store_drop("doorbell", slot);
 	close(guest->socket);
 	close(guest->doorbell);
 	*guest = (struct guest){ -1, -1 };
@@ -116,14 +123,14 @@ void guests_serve(struct server *server)
 	struct pollfd fds[BRAID_SHM_MAX_SLOTS + 1];
 
 	for (;;) {
-		for (unsigned int id = 0; id < slots; id++)
-			fds[id] = (struct pollfd){ .fd = server->guests[id].socket, .events = POLLIN };
+		for (unsigned int slot = 0; slot < slots; slot++)
+			fds[slot] = (struct pollfd){ .fd = server->guests[slot].socket, .events = POLLIN };
 		fds[slots] = (struct pollfd){ .fd = server->listener, .events = POLLIN };
 		if (poll(fds, slots + 1, -1) < 0 && errno != EINTR)
 			err(1, "cannot wait for guests");
-		for (unsigned int id = 0; id < slots; id++)
-			if (fds[id].revents)
-				dismiss(server, id);
+		for (unsigned int slot = 0; slot < slots; slot++)
+			if (fds[slot].revents)
+				dismiss(server, slot);
 		if (fds[slots].revents)
 			admit(server);
 	}

@@ -9,19 +9,19 @@
 
 #include "uapi/braid-shm.h"
 
-/* Its index is its ivshmem id. Both descriptors are -1 while that is free. */
+/* Its index is its slot. Both descriptors are -1 while that is free. */
 struct guest {
 	int socket;
 	int doorbell;
 };
 
-/* @next_id goes round, so that an id rests before it is used again. */
+/* @next_slot goes round, so that a slot rests before it is used again. */
 struct server {
 	int listener;
 	int region;
 	struct braid_shm_header header;
 	struct guest guests[BRAID_SHM_MAX_SLOTS];
-	unsigned int next_id;
+	unsigned int next_slot;
 };
 
 /* region.c */
@@ -33,7 +33,7 @@ _Noreturn void guests_serve(struct server *server);
 
 /* store.c */
 void store_recover(struct server *server);
-void store_keep(int fd, const char *kind, unsigned int id);
-void store_drop(const char *kind, unsigned int id);
+void store_keep(int fd, const char *kind, unsigned int slot);
+void store_drop(const char *kind, unsigned int slot);
 
 #endif

@@ -14,26 +14,26 @@
 #include "shmd.h"
 
 /* We notice a hang-up ourselves, and must then tell the other guests. */
-void store_keep(int fd, const char *kind, unsigned int id)
+void store_keep(int fd, const char *kind, unsigned int slot)
 {
-	sd_pid_notifyf_with_fds(0, 0, &fd, 1, "FDSTORE=1\nFDPOLL=0\nFDNAME=%s-%u", kind, id);
+	sd_pid_notifyf_with_fds(0, 0, &fd, 1, "FDSTORE=1\nFDPOLL=0\nFDNAME=%s-%u", kind, slot);
 }
 
-void store_drop(const char *kind, unsigned int id)
+void store_drop(const char *kind, unsigned int slot)
 {
-	sd_notifyf(0, "FDSTOREREMOVE=1\nFDNAME=%s-%u", kind, id);
+	sd_notifyf(0, "FDSTOREREMOVE=1\nFDNAME=%s-%u", kind, slot);
 }
 
-static void recover(struct server *server, const char *kind, unsigned long id, int fd)
+static void recover(struct server *server, const char *kind, unsigned long slot, int fd)
 {
 	if (!strcmp(kind, "listener")) {
 		server->listener = fd;
 	} else if (!strcmp(kind, "region")) {
 		server->region = fd;
-	} else if (!strcmp(kind, "socket") && id < BRAID_SHM_MAX_SLOTS) {
-		server->guests[id].socket = fd;
-	} else if (!strcmp(kind, "doorbell") && id < BRAID_SHM_MAX_SLOTS) {
-		server->guests[id].doorbell = fd;
+	} else if (!strcmp(kind, "socket") && slot < BRAID_SHM_MAX_SLOTS) {
+		server->guests[slot].socket = fd;
+	} else if (!strcmp(kind, "doorbell") && slot < BRAID_SHM_MAX_SLOTS) {
+		server->guests[slot].doorbell = fd;
 	} else {
 		/* The region keeps its size, whatever the options say now. */
 		if (!strcmp(kind, "header") &&
@@ -48,8 +48,8 @@ void store_recover(struct server *server)
 	char **names = NULL;
 	int count = sd_listen_fds_with_names(1, &names);
 
-	for (unsigned int id = 0; id < BRAID_SHM_MAX_SLOTS; id++)
-		server->guests[id] = (struct guest){ -1, -1 };
+	for (unsigned int slot = 0; slot < BRAID_SHM_MAX_SLOTS; slot++)
+		server->guests[slot] = (struct guest){ -1, -1 };
 	for (int i = 0; i < count; i++) {
 		char *rest = names[i];
 		const char *kind = strsep(&rest, "-");
@@ -60,11 +60,11 @@ void store_recover(struct server *server)
 	free((void *)names);
 
 	/* A guest's socket is stored last and dropped first. */
-	for (unsigned int id = 0; id < BRAID_SHM_MAX_SLOTS; id++) {
-		if (server->guests[id].socket < 0 && server->guests[id].doorbell >= 0) {
-			store_drop("doorbell", id);
-			close(server->guests[id].doorbell);
-			server->guests[id].doorbell = -1;
+	for (unsigned int slot = 0; slot < BRAID_SHM_MAX_SLOTS; slot++) {
+		if (server->guests[slot].socket < 0 && server->guests[slot].doorbell >= 0) {
+			store_drop("doorbell", slot);
+			close(server->guests[slot].doorbell);
+			server->guests[slot].doorbell = -1;
 		}
 	}
 }
