@@ -192,8 +192,12 @@ static int alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata)
 	struct braid_node *node = &device->node;
 
 	guard(mutex)(&node->mutex);
-	if (*node->domain && !net_eq(current->nsproxy->net_ns, dev_net(node->netdev)))
+	if (*node->domain && !net_eq(current->nsproxy->net_ns, dev_net(node->netdev))) {
+		/* The ioctl that brought us here would leak the task that it has noted. */
+		put_task_struct(context->res.task);
+		context->res.task = NULL;
 		return -EACCES;
+	}
 	device->opened = true;
 	return 0;
 }

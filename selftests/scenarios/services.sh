@@ -38,12 +38,12 @@ in_systemd() {
 	on A sh -c 'exec nsenter -a -t "$(pgrep -xo systemd)" "$@"' sh "$@"
 }
 
-# The inode of the daemon's region, and the count of its descriptors
+# The inode of the daemon's region, and the counts of its doorbells and sockets
 region_held() {
 	# shellcheck disable=SC2016 # The guest's shell expands these.
 	on A sh -ec 'cd /proc/$(pgrep -x braid-shmd)/fd
 		for fd in *; do case $(readlink $fd) in *memfd:job42*) stat -Lc %i $fd ;; esac; done
-		ls -l | grep -c eventfd'
+		ls -l | grep -c eventfd; ls -l | grep -c socket'
 }
 
 unit_keeps_the_region() {
@@ -57,8 +57,8 @@ unit_keeps_the_region() {
 		container=lab exec /usr/lib/systemd/systemd --unit=braid-shmd@job42.service'
 	await 60 in_systemd systemctl is-active braid-shmd@job42
 	# shellcheck disable=SC2016 # The guest's shell expands it.
-	spawn guest A sh -c 'exec socat -u "unix:/proc/$(pgrep -xo systemd)/root/run/braid/job42.sock" /dev/null'
-	await 10 region_held
+	spawn guest A sh -c 'exec socat -u "unix:/proc/$(pgrep -xo systemd)/root/run/braid/job42.sock" -'
+	printed guest .
 	before=$(region_held)
 	in_systemd systemctl restart braid-shmd@job42
 	equal "$(region_held)" "$before"

@@ -2,6 +2,10 @@
 /*
  * QEMU's ivshmem server protocol. Only we speak: each message is a number, perhaps
  * with a descriptor.
+ *
+ * QEMU corrupts its heap if an id comes back after it has been told of its end. So
+ * a slot has one doorbell for good, and a guest hears of them all when it connects
+ * and of nothing afterwards. Nor can a guest that stalls hold anything up.
  */
 #include <endian.h>
 #include <err.h>
@@ -19,10 +23,6 @@
 #define THE_REGION		(-1)
 #define NO_FD			(-1)
 
-/*
- * A guest that does not listen must not hold up the rest, so it misses the news. It
- * keeps its slot, since it still has the region.
- */
 static bool tell(const struct guest *guest, int64_t number, int fd)
 {
 	uint64_t word = htole64(number);
@@ -47,25 +47,18 @@ static unsigned int id_of(const struct server *server, unsigned int slot)
 	return braid_shm_first_id(&server->header) + slot;
 }
 
-static void tell_others(const struct server *server, unsigned int slot, int fd)
-{
-	for (unsigned int other = 0; other < server->header.slots; other++)
-		if (other != slot && server->guests[other].socket >= 0)
-			tell(&server->guests[other], id_of(server, slot), fd);
-}
-
-static void welcome(struct server *server, unsigned int slot)
+/* QEMU takes the rest of these up once it has the region, and its own doorbell last. */
+static void welcome(const struct server *server, unsigned int slot)
 {
 	const struct guest *guest = &server->guests[slot];
 
-	store_keep(guest->doorbell, "doorbell", slot);
-	store_keep(guest->socket, "socket", slot);
-	tell_others(server, slot, guest->doorbell);
 	if (!tell(guest, PROTOCOL_VERSION, NO_FD) || !tell(guest, id_of(server, slot), NO_FD) ||
-	    !tell(guest, THE_REGION, server->region))
+	    !tell(guest, THE_REGION, server->region)) {
 		shutdown(guest->socket, SHUT_RDWR);
+		return;
+	}
 	for (unsigned int other = 0; other < server->header.slots; other++)
-		if (other != slot && server->guests[other].socket >= 0)
+		if (other != slot)
 			tell(guest, id_of(server, other), server->guests[other].doorbell);
 	tell(guest, id_of(server, slot), guest->doorbell);
 }
@@ -83,37 +76,43 @@ static bool find_free_slot(struct server *server, unsigned int *slot)
 /* QEMU fails to make the device when its socket closes. */
 static void admit(struct server *server)
 {
-	struct guest guest = { accept4(server->listener, NULL, NULL, SOCK_CLOEXEC), -1 };
+	int socket = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC);
 	unsigned int slot;
 
-	if (guest.socket < 0)
+	if (socket < 0)
 		return;
 	if (!find_free_slot(server, &slot)) {
 		warnx("refused a guest: the region has room for %u", server->header.slots);
-		close(guest.socket);
-		return;
-	}
-	if (region_write_header(server))
-		guest.doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (guest.doorbell < 0) {
+		close(socket);
+	} else if (!region_write_header(server)) {
 		warn("refused a guest");
-		close(guest.socket);
-		return;
+		close(socket);
+	} else {
+		server->guests[slot].socket = socket;
+		store_keep(socket, "socket", slot);
+		welcome(server, slot);
 	}
-	server->guests[slot] = guest;
-	welcome(server, slot);
 }
 
 static void dismiss(struct server *server, unsigned int slot)
 {
-	struct guest *guest = &server->guests[slot];
-
-	tell_others(server, slot, NO_FD);
 	store_drop("socket", slot);
-	store_drop("doorbell", slot);
-	close(guest->socket);
-	close(guest->doorbell);
-	*guest = (struct guest){ -1, -1 };
+	close(server->guests[slot].socket);
+	server->guests[slot].socket = -1;
+}
+
+void guests_prepare(struct server *server)
+{
+	for (unsigned int slot = 0; slot < server->header.slots; slot++) {
+		int *doorbell = &server->guests[slot].doorbell;
+
+		if (*doorbell >= 0)
+			continue;
+		*doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+		if (*doorbell < 0)
+			err(1, "cannot make a doorbell");
+		store_keep(*doorbell, "doorbell", slot);
+	}
 }
 
 /* A guest has nothing to say, so anything that comes from it is its end. */

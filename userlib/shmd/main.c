@@ -145,6 +145,7 @@ int main(int argc, char **argv)
 	store_recover(&server);
 	if (server.region < 0)
 		region_create(&server);
+	guests_prepare(&server);
 	open_door(&server, group);
 	sd_notify(0, "READY=1");
 	guests_serve(&server);

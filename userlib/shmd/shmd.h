@@ -9,7 +9,7 @@
 
 #include "uapi/braid-shm.h"
 
-/* Its index is its slot. Both descriptors are -1 while that is free. */
+/* Its index is its slot. @socket is -1 while that is free. */
 struct guest {
 	int socket;
 	int doorbell;
@@ -29,6 +29,7 @@ void region_create(struct server *server);
 bool region_write_header(const struct server *server);
 
 /* guests.c */
+void guests_prepare(struct server *server);
 _Noreturn void guests_serve(struct server *server);
 
 /* store.c */

@@ -13,7 +13,7 @@
 
 #include "shmd.h"
 
-/* We notice a hang-up ourselves, and must then tell the other guests. */
+/* We notice a hang-up ourselves. */
 void store_keep(int fd, const char *kind, unsigned int slot)
 {
 	sd_pid_notifyf_with_fds(0, 0, &fd, 1, "FDSTORE=1\nFDPOLL=0\nFDNAME=%s-%u", kind, slot);
@@ -58,13 +58,4 @@ void store_recover(struct server *server)
 		free(names[i]);
 	}
 	free((void *)names);
-
-	/* A guest's socket is stored last and dropped first. */
-	for (unsigned int slot = 0; slot < BRAID_SHM_MAX_SLOTS; slot++) {
-		if (server->guests[slot].socket < 0 && server->guests[slot].doorbell >= 0) {
-			store_drop("doorbell", slot);
-			close(server->guests[slot].doorbell);
-			server->guests[slot].doorbell = -1;
-		}
-	}
 }
