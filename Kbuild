@@ -16,7 +16,7 @@ rdma_braid-y := $(addprefix drivers/, \
 rdma_braid-y += $(addprefix drivers/mpath/, \
 	buffer.o claim.o endpoint.o engine.o hello.o mail.o node.o peer.o \
 	rail.o rule.o search.o transfer.o \
-	udp.o udp_receive.o udp_route.o udp_transmit.o)
+	udp.o udp_group.o udp_receive.o udp_route.o udp_transmit.o)
 
 rdma_braid-y += $(addprefix drivers/mpath/core/, \
 	builder.o congestion.o conn.o datagram.o flow.o loan.o pace.o path.o \
@@ -25,5 +25,7 @@ rdma_braid-y += $(addprefix drivers/mpath/core/, \
 
 rdma_braid-y += $(addprefix drivers/vf_ext/, \
 	adoption.o function.o local.o locality.o shm.o shm_ring.o \
-	hca.o hca_binding.o hca_fetch.o hca_group.o hca_link.o hca_loan.o \
-	hca_neighbour.o hca_note.o hca_packet.o hca_verbs.o)
+	hca.o hca_binding.o hca_cast.o hca_fetch.o hca_group.o hca_link.o \
+	hca_loan.o hca_neighbour.o hca_note.o hca_packet.o hca_verbs.o \
+	cast.o cast_receive.o listener.o multicast.o roster.o \
+	mesh.o mesh_cable.o mesh_map.o mesh_relay.o xy.o)

@@ -27,6 +27,7 @@ int braid_create_ah(struct ib_ah *ib, struct rdma_ah_init_attr *attr,
 	ah->destination.flow_label = grh->flow_label & IB_GRH_FLOWLABEL_MASK;
 	ah->destination.traffic_class = grh->traffic_class;
 	ah->destination.hop_limit = grh->hop_limit;
+	ah->destination.sl = rdma_ah_get_sl(attr->ah_attr);
 
 	xa_lock_irqsave(&device->ahs, flags);
 	err = __xa_alloc_cyclic(&device->ahs, &ah->number, ah, XA_LIMIT(1, BRAID_MAX_AH),
@@ -51,6 +52,7 @@ int braid_query_ah(struct ib_ah *ib, struct rdma_ah_attr *attr)
 	rdma_ah_set_grh(attr, NULL, to->flow_label, ib->sgid_attr->index, to->hop_limit,
 			to->traffic_class);
 	rdma_ah_set_dgid_raw(attr, &to->dgid);
+	rdma_ah_set_sl(attr, to->sl);
 	return 0;
 }
 

@@ -11,6 +11,7 @@ struct braid_destination {
 	u32 flow_label;
 	u8 traffic_class;
 	u8 hop_limit;
+	u8 sl;
 };
 
 struct braid_ah {

@@ -34,6 +34,10 @@ const struct rdma_stat_desc braid_counters[BRAID_COUNTS] = {
 	[BRAID_COUNT_RX_DROPPED_DATAGRAMS].name = "rx_dropped_datagrams",
 	[BRAID_COUNT_ADDRESS_CONFLICTS].name = "address_conflicts",
 	[BRAID_COUNT_ADDRESS_TAKEOVERS].name = "address_takeovers",
+	[BRAID_COUNT_TX_GROUP_CASTS].name = "tx_group_casts",
+	[BRAID_COUNT_TX_GROUP_COPIES].name = "tx_group_copies",
+	[BRAID_COUNT_MESH_DROPPED_BURSTS].name = "mesh_dropped_bursts",
+	[BRAID_COUNT_MESH_CABLE_FAILURES].name = "mesh_cable_failures",
 	[BRAID_COUNT_DOORBELLS].name = "doorbells",
 };
 

@@ -117,6 +117,6 @@ bool braid_device_matches(struct braid_device *device, struct net *net,
 int braid_report(struct sk_buff *skb, struct netlink_callback *cb);
 
 /* ud.c */
-bool braid_ud_receive(struct braid_peer *peer, struct sk_buff *skb);
+bool braid_ud_receive(struct braid_peer *peer, struct sk_buff *skb, bool to_group);
 
 #endif

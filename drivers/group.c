@@ -5,6 +5,7 @@
 #include <linux/jhash.h>
 
 #include "qp.h"
+#include "vf_ext/multicast.h"
 
 /* It names its QP by number, so it need not keep that alive. */
 struct braid_member {
@@ -33,7 +34,7 @@ static struct braid_member *find(struct braid_device *device, const union ib_gid
 	return NULL;
 }
 
-int braid_attach_mcast(struct ib_qp *ib, union ib_gid *gid, u16 lid)
+static int attach(struct ib_qp *ib, const union ib_gid *gid)
 {
 	struct braid_device *device = braid_device_of(ib->device);
 	struct braid_member *member;
@@ -47,10 +48,23 @@ int braid_attach_mcast(struct ib_qp *ib, union ib_gid *gid, u16 lid)
 	if (!member)
 		return -ENOMEM;
 	memcpy(&member->group, gid, sizeof(*gid));
+	if (braid_multicast_join(&device->node, &member->group)) {
+		kfree(member);
+		return -ENOMEM;
+	}
 	member->qpn = ib->qp_num;
 	hlist_add_head_rcu(&member->link, bucket(device, gid));
 	device->nr_members++;
 	return 0;
+}
+
+int braid_attach_mcast(struct ib_qp *ib, union ib_gid *gid, u16 lid)
+{
+	int err = attach(ib, gid);
+
+	if (!err)
+		braid_multicast_await(&braid_device_of(ib->device)->node);
+	return err;
 }
 
 int braid_detach_mcast(struct ib_qp *ib, union ib_gid *gid, u16 lid)
@@ -62,6 +76,7 @@ int braid_detach_mcast(struct ib_qp *ib, union ib_gid *gid, u16 lid)
 	member = find(device, gid, ib->qp_num);
 	if (!member)
 		return -EINVAL;
+	braid_multicast_leave(&device->node, &member->group);
 	hlist_del_rcu(&member->link);
 	device->nr_members--;
 	kfree_rcu(member, rcu);

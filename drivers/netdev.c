@@ -12,6 +12,7 @@
 
 #include "ah.h"
 #include "key.h"
+#include "vf_ext/multicast.h"
 
 /* rdma_cm takes the path MTU from this, less RoCE's headers. */
 #define DEFAULT_MTU	4200
@@ -60,7 +61,7 @@ static netdev_tx_t start_xmit(struct sk_buff *skb, struct net_device *netdev)
 	/* It may wait for seconds while its receiver is sought. */
 	skb_dst_drop(skb);
 	nf_reset_ct(skb);
-	if (braid_mail_send(&device->node, &destination, skb, BRAID_MAIL_IP))
+	if (braid_mail_send(&device->node, &destination, skb, BRAID_MAIL_IP, 0))
 		dev_sw_netstats_tx_add(netdev, 1, length);
 	else
 		dev_core_stats_tx_dropped_inc(netdev);
@@ -92,9 +93,9 @@ static bool receive_ip(struct braid_peer *peer, struct sk_buff *skb)
 void braid_device_deliver(struct braid_peer *peer, struct sk_buff *skb)
 {
 	guard(rcu)();
-	if (receive_ip(peer, skb))
+	if (receive_ip(peer, skb) || braid_cast_deliver(peer, skb))
 		return;
-	if (!braid_ud_receive(peer, skb))
+	if (!braid_ud_receive(peer, skb, false))
 		braid_count(peer->node, BRAID_COUNT_RX_DROPPED_DATAGRAMS, 1);
 	consume_skb(skb);
 }

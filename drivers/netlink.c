@@ -5,6 +5,7 @@
 #include <net/genetlink.h>
 
 #include "device.h"
+#include "vf_ext/vf_ext.h"
 
 #define ADDRESS_POLICY	NLA_POLICY_EXACT_LEN(sizeof(struct in6_addr))
 
@@ -33,6 +34,8 @@ static const struct nla_policy policy[__BRAID_A_MAX] = {
 	[BRAID_A_RULE]	= NLA_POLICY_NESTED(rule_policy),
 	[BRAID_A_DOMAIN] = { NLA_NUL_STRING, .len = BRAID_DOMAIN_SIZE - 1 },
 	[BRAID_A_PAUSE]	= NLA_POLICY_FULL_RANGE(NLA_U32, &pause_range),
+	[BRAID_A_MESH_X] = NLA_POLICY_MAX(NLA_U8, BRAID_MESH_SIDE - 1),
+	[BRAID_A_MESH_Y] = NLA_POLICY_MAX(NLA_U8, BRAID_MESH_SIDE - 1),
 };
 
 bool braid_device_matches(struct braid_device *device, struct net *net,
@@ -186,6 +189,16 @@ static int announce_pause(struct sk_buff *skb, struct genl_info *info)
 	return 0;
 }
 
+static int join_mesh(struct sk_buff *skb, struct genl_info *info)
+{
+	struct braid_device *device = info->user_ptr[0];
+
+	if (GENL_REQ_ATTR_CHECK(info, BRAID_A_MESH_X) || GENL_REQ_ATTR_CHECK(info, BRAID_A_MESH_Y))
+		return -EINVAL;
+	return braid_mesh_join(&device->node, nla_get_u8(info->attrs[BRAID_A_MESH_X]),
+			       nla_get_u8(info->attrs[BRAID_A_MESH_Y]), info->extack);
+}
+
 /* The RDMA device goes first, while its connections can still say goodbye. */
 static int delete_device(struct sk_buff *skb, struct genl_info *info)
 {
@@ -215,6 +228,7 @@ static const struct genl_small_ops requests[] = {
 	{ .cmd = BRAID_CMD_DELETE, .doit = delete_device, .flags = GENL_ADMIN_PERM },
 	{ .cmd = BRAID_CMD_JOIN, .doit = join_domain, .flags = GENL_ADMIN_PERM },
 	{ .cmd = BRAID_CMD_PAUSE, .doit = announce_pause, .flags = GENL_ADMIN_PERM },
+	{ .cmd = BRAID_CMD_MESH, .doit = join_mesh, .flags = GENL_ADMIN_PERM },
 };
 
 struct genl_family braid_family __ro_after_init = {

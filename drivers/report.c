@@ -5,6 +5,7 @@
 #include <net/genetlink.h>
 
 #include "device.h"
+#include "vf_ext/vf_ext.h"
 
 /*
  * One round of a dump.
@@ -78,6 +79,26 @@ static int put_rail_address(struct sk_buff *skb, int type, const struct braid_ra
 	return put_text(skb, type, text);
 }
 
+static int put_mesh(struct sk_buff *skb, struct braid_mesh *mesh)
+{
+	struct nlattr *nest = nla_nest_start(skb, BRAID_A_DEVICE_MESH);
+	struct braid_xy_point place;
+	struct braid_xy_grid grid;
+	u8 rival[BRAID_ID_SIZE];
+	bool contested = braid_mesh_state(mesh, &place, &grid, rival);
+
+	if (!nest || nla_put_uint(skb, BRAID_A_GRID_X, place.x) ||
+	    nla_put_uint(skb, BRAID_A_GRID_Y, place.y) ||
+	    nla_put_uint(skb, BRAID_A_GRID_COLUMNS, grid.columns) ||
+	    nla_put_uint(skb, BRAID_A_GRID_ROWS, grid.rows) ||
+	    put_flag(skb, BRAID_A_GRID_RING_X, grid.ring_x) ||
+	    put_flag(skb, BRAID_A_GRID_RING_Y, grid.ring_y) ||
+	    (contested && nla_put(skb, BRAID_A_GRID_RIVAL, sizeof(rival), rival)))
+		return -EMSGSIZE;
+	nla_nest_end(skb, nest);
+	return 0;
+}
+
 static int put_node(struct sk_buff *skb, const void *object)
 {
 	const struct braid_device *device = container_of(object, struct braid_device, node);
@@ -87,6 +108,7 @@ static int put_node(struct sk_buff *skb, const void *object)
 	       put_addresses(skb, BRAID_A_DEVICE_ADDRESS, node->self) ||
 	       put_flag(skb, BRAID_A_DEVICE_UP, netif_running(node->netdev)) ||
 	       put_text(skb, BRAID_A_DEVICE_DOMAIN, node->domain) ||
+	       (node->mesh && put_mesh(skb, node->mesh)) ||
 	       put_flag(skb, BRAID_A_DEVICE_AUTO, device->adoption.wanted);
 }
 
@@ -116,8 +138,12 @@ static int put_function(struct sk_buff *skb, const struct braid_function *functi
 
 static int put_rail(struct sk_buff *skb, const void *object)
 {
+	char neighbour[BRAID_NEIGHBOUR_SIZE + sizeof(" at 00,00")] = "";
 	const struct braid_rail *rail = object;
+	enum braid_reason reason = rail->state.reason;
 
+	if (rail->cable)
+		reason = braid_cable_state(rail->cable, neighbour, sizeof(neighbour));
 	return nla_put_string(skb, BRAID_A_RAIL_NAME, rail->name) ||
 	       put_settings(skb, &rail->settings) ||
 	       put_flag(skb, BRAID_A_RAIL_AUTO, rail->origin == BRAID_RAIL_ADOPTED) ||
@@ -126,7 +152,8 @@ static int put_rail(struct sk_buff *skb, const void *object)
 	       put_function(skb, &rail->state.function) ||
 	       put_rail_address(skb, BRAID_A_RAIL_ADDRESS, rail, &rail->state.address) ||
 	       nla_put_uint(skb, BRAID_A_RAIL_MTU, rail->state.mtu) ||
-	       nla_put_uint(skb, BRAID_A_RAIL_REASON, rail->state.reason);
+	       put_text(skb, BRAID_A_RAIL_NEIGHBOUR, neighbour) ||
+	       nla_put_uint(skb, BRAID_A_RAIL_REASON, reason);
 }
 
 static int put_rule(struct sk_buff *skb, const void *object)

@@ -200,6 +200,7 @@ static void advance_flow(struct braid_qp *qp, enum ib_qp_state from)
 		braid_flow_attach(&peer->conn, flow, qp->ib->qp_num, attr->dest_qp_num,
 				  qp->responses, attr->max_dest_rd_atomic, !qp->sq.entry);
 	flow->lossy = qp->type == IB_QPT_UC;
+	flow->lane = rdma_ah_get_sl(&attr->ah_attr) % BRAID_LANES;
 	flow->responder.rnr_delay = rnr_microseconds(attr->min_rnr_timer);
 	if (qp->state == IB_QPS_RTS && from != IB_QPS_RTS)
 		braid_requester_start(flow, timeout ? 4096ULL << timeout : 0,

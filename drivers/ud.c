@@ -6,12 +6,10 @@
 
 #include "ah.h"
 #include "qp.h"
+#include "vf_ext/multicast.h"
 
 /* Datagrams in one run, after which the engine gets to send them. */
 #define BUDGET		64
-
-/* Tells a UD message from an IP packet, whose first four bits are 4 or 6. */
-#define UD_TYPE		0x10
 
 #define OWN_QKEY	0x80000000
 
@@ -34,12 +32,18 @@ struct braid_ud_header {
 	struct in6_addr dgid;
 };
 
+static bool crowded(struct braid_node *node, struct in6_addr *to)
+{
+	return rdma_is_multicast_addr(to) ? braid_cast_must_wait(node, to) :
+					    braid_mail_must_wait(node, to);
+}
+
 /* If this is true, the QP is kicked again. */
-static bool must_wait(struct braid_qp *qp, const struct in6_addr *to, bool served)
+static bool must_wait(struct braid_qp *qp, struct in6_addr *to, bool served)
 {
 	struct braid_node *node = &qp->device->node;
 
-	if (qp->type == IB_QPT_GSI || !braid_mail_must_wait(node, to))
+	if (qp->type == IB_QPT_GSI || !crowded(node, to))
 		return false;
 	/* Those that were woken with it, and got nothing, line up first. */
 	if (served) {
@@ -47,7 +51,7 @@ static bool must_wait(struct braid_qp *qp, const struct in6_addr *to, bool serve
 		return true;
 	}
 	braid_qp_await(qp);
-	return braid_mail_must_wait(node, to);
+	return crowded(node, to);
 }
 
 static enum braid_status send(struct braid_qp *qp, struct braid_request *request,
@@ -56,16 +60,19 @@ static enum braid_status send(struct braid_qp *qp, struct braid_request *request
 	const struct braid_message *message = &request->out.message;
 	u32 qkey = request->wqe.ud.remote_qkey;
 	struct braid_ud_header *header;
+	u8 lane = to->sl % BRAID_LANES;
 	struct sk_buff *skb;
 
-	skb = alloc_skb(sizeof(*header) + message->length, GFP_ATOMIC | __GFP_NOWARN);
+	skb = alloc_skb(sizeof(struct braid_wire_cast) + sizeof(*header) + message->length,
+			GFP_ATOMIC | __GFP_NOWARN);
 	if (!skb) {
 		braid_count(&qp->device->node, BRAID_COUNT_NO_MEMORY, 1);
 		return BRAID_OK;
 	}
+	skb_reserve(skb, sizeof(struct braid_wire_cast));
 	header = skb_put(skb, sizeof(*header) + message->length);
 	*header = (struct braid_ud_header) {
-		.type = UD_TYPE,
+		.type = BRAID_MAIL_MESSAGE,
 		.flags = message->flags,
 		.traffic_class = to->traffic_class,
 		.hop_limit = to->hop_limit,
@@ -83,10 +90,10 @@ static enum braid_status send(struct braid_qp *qp, struct braid_request *request
 		return BRAID_LOCAL_PROTECTION;
 	}
 	if (rdma_is_multicast_addr(&header->dgid))
-		braid_mail_flood(&qp->device->node, skb);
+		braid_cast_send(&qp->device->node, &to->dgid, skb, lane);
 	else
 		braid_mail_send(&qp->device->node, &to->dgid, skb,
-				qp->type == IB_QPT_GSI ? BRAID_MAIL_URGENT : BRAID_MAIL_UD);
+				qp->type == IB_QPT_GSI ? BRAID_MAIL_URGENT : BRAID_MAIL_UD, lane);
 	return BRAID_OK;
 }
 
@@ -205,14 +212,14 @@ static bool offer(u32 qpn, void *context)
 }
 
 /* Under RCU. Returns whether a QP took it; @skb stays the caller's. */
-bool braid_ud_receive(struct braid_peer *peer, struct sk_buff *skb)
+bool braid_ud_receive(struct braid_peer *peer, struct sk_buff *skb, bool to_group)
 {
 	struct arrival arrival = { .device = braid_peer_device(peer), .skb = skb };
 	struct braid_ud_header *header = &arrival.header;
 	u32 length = skb->len - sizeof(*header);
 	struct braid_node *node = peer->node;
 
-	if (skb_copy_bits(skb, 0, header, sizeof(*header)) || header->type != UD_TYPE ||
+	if (skb_copy_bits(skb, 0, header, sizeof(*header)) || header->type != BRAID_MAIL_MESSAGE ||
 	    length > BRAID_MTU || braid_claim_holder(node, &header->sgid) != peer)
 		return false;
 	write_grh(skb_pull(skb, sizeof(*header) - sizeof(union rdma_network_hdr)), header,
@@ -220,6 +227,7 @@ bool braid_ud_receive(struct braid_peer *peer, struct sk_buff *skb)
 	if (rdma_is_multicast_addr(&header->dgid))
 		return header->qpn == cpu_to_be32(IB_MULTICAST_QPN) &&
 		       braid_group_visit(arrival.device, &header->dgid, offer, &arrival);
-	return braid_claim_holder(node, &header->dgid) == node->self &&
+	/* A group's token is known to more devices than its source. */
+	return !to_group && braid_claim_holder(node, &header->dgid) == node->self &&
 	       offer(be32_to_cpu(header->qpn), &arrival);
 }

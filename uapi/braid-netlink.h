@@ -18,6 +18,8 @@
 #define BRAID_ROCE_PORT		298
 #define BRAID_RAIL_NAME_SIZE	72
 #define BRAID_DOMAIN_SIZE	64
+#define BRAID_MESH_SIDE		32
+#define BRAID_NEIGHBOUR_SIZE	104
 #define BRAID_RAIL_AUTO		"auto"
 
 /**
@@ -42,6 +44,8 @@
  *	CAP_SYS_ADMIN too.
  * @BRAID_CMD_PAUSE: BRAID_A_NAME and BRAID_A_PAUSE. For that long, peers' QPs do not
  *	give up on the device. 0 ends a pause.
+ * @BRAID_CMD_MESH: BRAID_A_NAME, BRAID_A_MESH_X and BRAID_A_MESH_Y, before the first
+ *	rail. Rails that do not stand by are then cables to the device's neighbours.
  */
 enum braid_cmd {
 	BRAID_CMD_UNSPEC,
@@ -53,6 +57,7 @@ enum braid_cmd {
 	BRAID_CMD_DELETE,
 	BRAID_CMD_JOIN,
 	BRAID_CMD_PAUSE,
+	BRAID_CMD_MESH,
 };
 
 enum braid_attr {
@@ -66,6 +71,8 @@ enum braid_attr {
 	BRAID_A_PATH,			/* nest */
 	BRAID_A_DOMAIN,			/* string */
 	BRAID_A_PAUSE,			/* u32: milliseconds */
+	BRAID_A_MESH_X,			/* u8: below BRAID_MESH_SIDE */
+	BRAID_A_MESH_Y,			/* u8: the same */
 	__BRAID_A_MAX
 };
 
@@ -77,7 +84,21 @@ enum braid_device_attr {
 	BRAID_A_DEVICE_UP,		/* flag */
 	BRAID_A_DEVICE_AUTO,		/* flag: it adopts virtual functions */
 	BRAID_A_DEVICE_DOMAIN,		/* string */
+	BRAID_A_DEVICE_MESH,		/* nest */
 	__BRAID_A_DEVICE_MAX
+};
+
+/* The device's place, and the grid as far as cables lead. */
+enum braid_mesh_attr {
+	BRAID_A_GRID_UNSPEC,
+	BRAID_A_GRID_X,			/* uint */
+	BRAID_A_GRID_Y,			/* uint */
+	BRAID_A_GRID_COLUMNS,		/* uint */
+	BRAID_A_GRID_ROWS,		/* uint */
+	BRAID_A_GRID_RING_X,		/* flag: the ends of each row are neighbours */
+	BRAID_A_GRID_RING_Y,		/* flag: so are those of each column */
+	BRAID_A_GRID_RIVAL,		/* 6 bytes: another device that claims the place */
+	__BRAID_A_GRID_MAX
 };
 
 enum braid_rail_attr {
@@ -99,6 +120,7 @@ enum braid_rail_attr {
 	BRAID_A_RAIL_PARENT,		/* string: a VF's physical function */
 	BRAID_A_RAIL_VIRTUAL,		/* flag: the function is a VF */
 	BRAID_A_RAIL_NUMA_NODE,		/* uint */
+	BRAID_A_RAIL_NEIGHBOUR,		/* string: what a cable leads to */
 	__BRAID_A_RAIL_MAX
 };
 
@@ -181,6 +203,9 @@ enum braid_path_state {
  *	at all leads back.
  * @BRAID_REASON_NO_PARTITION: The RDMA port does not have the rail's P_Key.
  * @BRAID_REASON_DEVICE_ERROR: The rail's device has failed, or lacks resources.
+ * @BRAID_REASON_MISCABLED: The cable's far end is no neighbour in the grid.
+ * @BRAID_REASON_CROWDED: The cable leads to more than one device.
+ * @BRAID_REASON_CUT_OFF: No cables that work lead to the peer's place.
  */
 enum braid_reason {
 	BRAID_REASON_NONE,
@@ -197,6 +222,9 @@ enum braid_reason {
 	BRAID_REASON_RP_FILTER_LOOSE,
 	BRAID_REASON_NO_PARTITION,
 	BRAID_REASON_DEVICE_ERROR,
+	BRAID_REASON_MISCABLED,
+	BRAID_REASON_CROWDED,
+	BRAID_REASON_CUT_OFF,
 };
 
 #endif

@@ -6,6 +6,7 @@
 #include <linux/etherdevice.h>
 
 #include "../compat.h"
+#include "../vf_ext/vf_ext.h"
 #include "node.h"
 
 /* How often a busy peer's routes are looked up again. */
@@ -169,7 +170,13 @@ static bool receive(struct braid_port *port, struct braid_buf *buf, u32 length,
 	while ((size = min(arrival.segment, length - arrival.at)) >= sizeof(header)) {
 		braid_buf_read(buf, arrival.at, &header, sizeof(header));
 		peer = NULL;
-		if (header.class == BRAID_CLASS_HELLO)
+		if (header.class == BRAID_CLASS_MESH) {
+			braid_mesh_receive(port, &arrival, buf, delivery);
+			continue;
+		}
+		if (header.class == BRAID_CLASS_GROUP)
+			braid_cast_receive(port, buf, arrival.at, size);
+		else if (header.class == BRAID_CLASS_HELLO)
 			braid_hello_queue(port, buf, arrival.at, size, delivery->greeter);
 		else if (!delivery->astray)
 			peer = admit(port, &header);

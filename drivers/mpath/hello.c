@@ -10,6 +10,7 @@
 #include <linux/etherdevice.h>
 #include <net/ipv6.h>
 
+#include "../vf_ext/vf_ext.h"
 #include "core/greeting.h"
 #include "node.h"
 
@@ -43,6 +44,8 @@ void braid_hello_queue(struct braid_port *port, struct braid_buf *buf, u32 at,
 	struct sk_buff *copy;
 
 	list_for_each_entry_rcu(rail, &port->rails, port_link) {
+		if (rail->cable)
+			continue;
 		copy = NULL;
 		if (greeter && size <= MAX_SIZE &&
 		    skb_queue_len_lockless(&rail->node->greetings) < MAX_QUEUED)
@@ -58,7 +61,7 @@ void braid_hello_queue(struct braid_port *port, struct braid_buf *buf, u32 at,
 	}
 }
 
-static __be64 token_for(struct braid_node *node, const u8 *id, u64 incarnation)
+__be64 braid_token_for(struct braid_node *node, const u8 *id, u64 incarnation)
 {
 	return cpu_to_be64(siphash_2u64(ether_addr_to_u64(id), incarnation,
 					&node->secret));
@@ -126,7 +129,7 @@ static void send(struct braid_rail *rail, const struct braid_rail_address *to,
 void braid_hello_seek(struct braid_rail *rail, const struct braid_rail_address *to,
 		      const struct in6_addr *wanted)
 {
-	if (!rail->state.reason)
+	if (!rail->state.reason && !rail->cable)
 		send(rail, to, compose(rail->node, BRAID_GREETING_SEEK, NULL, wanted));
 }
 
@@ -284,6 +287,21 @@ static void take_description(const struct visit *visit)
 	braid_peer_update_paths(peer);
 	braid_rules_reached(peer);
 	braid_claims_update(peer);
+	/* It is alive, whatever became of our last roster. */
+	peer->multicast.tries = 0;
+	braid_multicast_kick(peer->node);
+}
+
+/* Introduces some of the peers that have groups. The address's last word says which. */
+static void take_sweep(const struct visit *visit)
+{
+	u32 first = ntohl(visit->wanted.s6_addr32[3]), index = 0;
+	struct braid_peer *peer;
+
+	list_for_each_entry(peer, &visit->node->published, published_link)
+		if (!braid_roster_empty(peer) && index++ - first < BRAID_SWEEP_STEP &&
+		    peer != visit->peer)
+			braid_hello_introduce(visit->peer, peer);
 }
 
 static void take_lookup(const struct visit *visit)
@@ -360,6 +378,8 @@ static bool take(struct visit *visit)
 		reply(visit, BRAID_GREETING_DESCRIBE, &visit->node->description);
 	else if (type == BRAID_GREETING_CONFIRM || !visit->peer)
 		reply(visit, BRAID_GREETING_ASK, &visit->node->description);
+	else if (type == BRAID_GREETING_LOOKUP && ipv6_addr_is_multicast(&visit->wanted))
+		take_sweep(visit);
 	else if (type == BRAID_GREETING_LOOKUP)
 		take_lookup(visit);
 	else
@@ -390,8 +410,8 @@ static bool receive(struct braid_node *node, struct sk_buff *skb)
 		return true;
 
 	memcpy(&visit.wanted, greeting->wanted, sizeof(visit.wanted));
-	visit.token = token_for(node, greeting->header.src,
-				be64_to_cpu(greeting->incarnation));
+	visit.token = braid_token_for(node, greeting->header.src,
+				      be64_to_cpu(greeting->incarnation));
 	scoped_guard(rcu) {
 		visit.peer = braid_peer_find(visit.token);
 		if (visit.peer && visit.peer->node != node)

@@ -57,25 +57,44 @@ bool braid_mail_post(struct braid_peer *peer, struct sk_buff *skb)
 	return true;
 }
 
+static void label(struct sk_buff *skb, enum braid_mail_kind kind, u8 lane)
+{
+	braid_cb(skb)->datagram = (struct braid_datagram) {
+		.length = skb->len,
+		.retries = kind == BRAID_MAIL_URGENT ? RETRIES : 0,
+		.lane = lane,
+	};
+	braid_cb(skb)->kind = kind;
+}
+
+/* Under RCU. @skb is as for braid_mail_send(), or NULL for one that there was no memory for. */
+void braid_mail_send_to(struct braid_peer *peer, struct sk_buff *skb, enum braid_mail_kind kind,
+			u8 lane)
+{
+	if (!skb) {
+		braid_count(peer->node, BRAID_COUNT_NO_MEMORY, 1);
+		return;
+	}
+	label(skb, kind, lane);
+	braid_mail_post(peer, skb);
+}
+
 /**
  * braid_mail_send() - send a datagram
  * @node: the sender
  * @to: one of the receiver's addresses
  * @skb: consumed; linear, and at most BRAID_MAX_DATAGRAM bytes
  * @kind: of datagram
+ * @lane: below BRAID_LANES
  *
  * Return: false if it was dropped at once.
  */
 bool braid_mail_send(struct braid_node *node, const struct in6_addr *to,
-		     struct sk_buff *skb, enum braid_mail_kind kind)
+		     struct sk_buff *skb, enum braid_mail_kind kind, u8 lane)
 {
 	struct braid_peer *peer;
 
-	braid_cb(skb)->datagram = (struct braid_datagram) {
-		.length = skb->len,
-		.retries = kind == BRAID_MAIL_URGENT ? RETRIES : 0,
-	};
-	braid_cb(skb)->kind = kind;
+	label(skb, kind, lane);
 
 	guard(rcu)();
 	peer = braid_claim_holder(node, to);
@@ -86,22 +105,14 @@ bool braid_mail_send(struct braid_node *node, const struct in6_addr *to,
 }
 
 /* Sends a UD datagram to every peer, this device included, and consumes it. */
-void braid_mail_flood(struct braid_node *node, struct sk_buff *skb)
+void braid_mail_flood(struct braid_node *node, struct sk_buff *skb, u8 lane)
 {
 	struct braid_peer *peer;
-	struct sk_buff *copy;
-
-	braid_cb(skb)->datagram = (struct braid_datagram) { .length = skb->len };
-	braid_cb(skb)->kind = BRAID_MAIL_UD;
 
 	guard(rcu)();
-	list_for_each_entry_rcu(peer, &node->published, published_link) {
-		copy = skb_clone(skb, GFP_ATOMIC | __GFP_NOWARN);
-		if (copy)
-			braid_mail_post(peer, copy);
-		else
-			braid_count(node, BRAID_COUNT_NO_MEMORY, 1);
-	}
+	list_for_each_entry_rcu(peer, &node->published, published_link)
+		braid_mail_send_to(peer, skb_clone(skb, GFP_ATOMIC | __GFP_NOWARN), BRAID_MAIL_UD,
+				   lane);
 	consume_skb(skb);
 }
 

@@ -122,12 +122,14 @@ void braid_node_refresh(struct braid_node *node)
 	braid_claims_update(node->self);
 	list_for_each_entry(rail, &node->rail_list, link) {
 		rail->port->ops->query(rail->port, &rail->state);
+		if (!rail->state.reason)
+			speed += rail->state.speed ?: UNKNOWN_SPEED;
+		if (rail->cable)
+			continue;
 		now->rails[now->nr_rails].id = rail->id;
 		now->rails[now->nr_rails].address = rail->state.address;
 		now->rails[now->nr_rails].standby = rail->settings.standby;
 		now->rails[now->nr_rails++].down = rail->state.reason;
-		if (!rail->state.reason)
-			speed += rail->state.speed ?: UNKNOWN_SPEED;
 	}
 	WRITE_ONCE(node->speed, speed);
 
@@ -139,6 +141,7 @@ void braid_node_refresh(struct braid_node *node)
 	}
 	list_for_each_entry(peer, &node->peers, link)
 		braid_peer_update_paths(peer);
+	braid_multicast_kick(node);
 }
 
 void braid_node_set_domain(struct braid_node *node, const char *domain)
@@ -262,6 +265,8 @@ static void control(struct work_struct *work)
 	delay = min(delay, wanted);
 	wanted = announce(node);
 	delay = min(delay, wanted);
+	wanted = node->mesh ? braid_mesh_run(node->mesh) : delay;
+	delay = min(delay, wanted);
 
 	/* This leaves alone a kick that came meanwhile. */
 	if (delay != MAX_JIFFY_OFFSET)
@@ -311,6 +316,7 @@ int braid_node_init(struct braid_node *node, struct net_device *netdev)
 	INIT_LIST_HEAD(&node->transfers);
 	skb_queue_head_init(&node->greetings);
 	INIT_DELAYED_WORK(&node->control, control);
+	braid_multicast_init(node);
 
 	node->counters = alloc_percpu(struct braid_counters);
 	if (!node->counters)
@@ -356,6 +362,7 @@ void braid_node_destroy(struct braid_node *node)
 {
 	struct braid_peer *peer, *next;
 
+	braid_multicast_stop(node);
 	braid_search_purge(node);
 	scoped_guard(mutex, &node->mutex) {
 		list_for_each_entry_safe(peer, next, &node->peers, link)
@@ -366,7 +373,9 @@ void braid_node_destroy(struct braid_node *node)
 	}
 	braid_local_close(node);
 	braid_peers_flush();
+	braid_mesh_free(node->mesh);
 	skb_queue_purge(&node->greetings);
+	skb_queue_purge(&node->multicast.rosters);
 	WARN_ON(atomic_read(&node->held));
 	rhashtable_destroy(&node->claims);
 	free_percpu(node->counters);

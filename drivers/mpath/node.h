@@ -5,12 +5,15 @@
  *
  * Locks, in the order in which they nest:
  *
- * RTNL			which rails exist, and the lists of drivers and ports
+ * RTNL			which rails exist, their routes to groups, and the lists
+ *			of drivers and ports
  * node->mutex		all that changes slowly: rails, rules, peers, claims,
  *			paths, and the peer that each endpoint is with
  * peer->lock		a peer's connection, with all of its paths and flows,
  *			and so each RC QP; two at once only in direct.c
  * a UD QP's lock
+ * a group's lock
+ * a mesh's lock
  * a key's lock
  * node->transfer_lock	outside the rail drivers' own locks
  * leaves		a CQ, node->search_lock, queues
@@ -23,6 +26,7 @@
 #ifndef BRAID_NODE_H
 #define BRAID_NODE_H
 
+#include <linux/hashtable.h>
 #include <linux/hrtimer.h>
 #include <linux/netdevice.h>
 #include <linux/rhashtable.h>
@@ -35,6 +39,9 @@
 #define BRAID_MAX_PEERS		4096
 #define BRAID_MAX_RULES		4096
 
+/* The addresses of a rule, or the peers of a peer, that one round of a sweep greets. */
+#define BRAID_SWEEP_STEP	32
+
 enum braid_host_counter {
 	BRAID_COUNT_TX_BYTES = BRAID_CORE_COUNTS,
 	BRAID_COUNT_RX_BYTES,
@@ -46,6 +53,10 @@ enum braid_host_counter {
 	BRAID_COUNT_ADDRESS_CONFLICTS,
 	BRAID_COUNT_ADDRESS_TAKEOVERS,
 	BRAID_COUNT_DOORBELLS,
+	BRAID_COUNT_TX_GROUP_CASTS,
+	BRAID_COUNT_TX_GROUP_COPIES,
+	BRAID_COUNT_MESH_DROPPED_BURSTS,
+	BRAID_COUNT_MESH_CABLE_FAILURES,
 	BRAID_COUNTS
 };
 
@@ -57,9 +68,10 @@ enum braid_rail_origin {
 	BRAID_RAIL_NAMED,
 	BRAID_RAIL_ADOPTED,	/* through the rail auto */
 	BRAID_RAIL_NEARBY,	/* through a domain or a region */
+	BRAID_RAIL_MESH,	/* through a place in one */
 };
 
-/* A device's use of a port. */
+/* A device's use of a port. One that has a @cable serves only its mesh, and no peer knows it. */
 struct braid_rail {
 	struct braid_node *node;
 	struct braid_port *port;
@@ -68,6 +80,7 @@ struct braid_rail {
 	struct braid_port_state state;
 	struct braid_rail_settings settings;
 	enum braid_rail_origin origin;
+	struct braid_cable *cable;
 	u8 id;
 	char name[BRAID_RAIL_NAME_SIZE];
 };
@@ -128,7 +141,62 @@ enum braid_mail_kind {
 	BRAID_MAIL_UD,
 	/* A duplicate does no harm, and a loss would cost seconds. */
 	BRAID_MAIL_URGENT,
+	/* Multicast's reports, which others' datagrams must not crowd out. */
+	BRAID_MAIL_CONTROL,
 	BRAID_MAIL_KINDS
+};
+
+/* A datagram's first byte, unless it is an IP packet, whose first four bits are 4 or 6. */
+enum braid_mail_type {
+	BRAID_MAIL_MESSAGE = 0x10,
+	BRAID_MAIL_ROSTER,
+	BRAID_MAIL_CAST,
+	BRAID_MAIL_SHARED,
+	BRAID_MAIL_REPORT,
+};
+
+/**
+ * struct braid_multicast - a device's groups; see vf_ext/multicast.h
+ * @groups: RCU
+ * @counts: of those that it listens to, and those that it sends to
+ * @version: of its roster; 0 until it has had a group
+ * @told: the latest version that all live peers have seen, for which @heard is woken
+ * @token: that its packets to groups carry
+ * @sequence: of its last message
+ * @number: of its last cast on a rail
+ * @rosters: peers', on their way to @work
+ * @answers: to those; under the node's mutex
+ */
+struct braid_multicast {
+	spinlock_t lock; /* changes to the next three; a leaf */
+	DECLARE_HASHTABLE(groups, 8);
+	u32 counts[2];
+	u32 version;
+	u32 told;
+	wait_queue_head_t heard;
+	__be64 token;
+	atomic_t sequence;
+	atomic_t number;
+	struct sk_buff_head rosters;
+	struct sk_buff_head answers;
+	struct delayed_work work;
+};
+
+/**
+ * struct braid_peer_multicast - a peer's part in that; changed under the node's mutex
+ * @talker: NULL until it has sent a roster, or answered ours
+ * @listeners: its places in the groups that we send to; under its lock too
+ * @seen: the version of our roster that it has
+ * @sent: the one that it was last sent, which is due again at @tell_at
+ * @tries: rosters that it has not answered
+ */
+struct braid_peer_multicast {
+	struct braid_talker __rcu *talker;
+	struct list_head listeners;
+	u32 seen;
+	u32 sent;
+	unsigned long tell_at;
+	u8 tries;
 };
 
 enum braid_peer_flags {
@@ -178,6 +246,7 @@ struct braid_peer {
 	u64 greeted_at;
 	unsigned long asked_at;
 	u8 challenges;
+	struct braid_peer_multicast multicast;
 };
 
 /**
@@ -193,6 +262,8 @@ struct braid_peer {
  * @room: woken when a crowded peer has room for datagrams again
  * @held: what its peers have drawn of the budget for early frames
  * @speed: the sum of the live rails', in Mb/s
+ * @mesh: NULL, or set once and for all under the RTNL and @mutex
+ * @sweep: the rounds that remain of a search for everyone, which began at @swept_at
  * @changed: the rails or the addresses need a new look
  */
 struct braid_node {
@@ -227,6 +298,10 @@ struct braid_node {
 	unsigned long announce_at;
 	u64 pause_until;
 	u32 pause_ms;
+	struct braid_mesh *mesh;
+	struct braid_multicast multicast;
+	u8 sweep;
+	unsigned long swept_at;
 
 	struct delayed_work control;
 	struct sk_buff_head greetings;
@@ -404,6 +479,7 @@ unsigned long braid_claims_run(struct braid_peer *peer);
 /* hello.c */
 void braid_hello_queue(struct braid_port *port, struct braid_buf *buf, u32 at,
 		       u32 size, const struct braid_rail_address *greeter);
+__be64 braid_token_for(struct braid_node *node, const u8 *id, u64 incarnation);
 void braid_hello_run(struct braid_node *node);
 void braid_hello_seek(struct braid_rail *rail, const struct braid_rail_address *to,
 		      const struct in6_addr *wanted);
@@ -418,6 +494,7 @@ void braid_search_found(struct braid_node *node, const struct in6_addr *address)
 unsigned long braid_search_run(struct braid_node *node);
 void braid_search_purge(struct braid_node *node);
 void braid_search_announce(struct braid_node *node);
+void braid_search_everyone(struct braid_node *node);
 
 /* rule.c */
 int braid_rule_add(struct braid_node *node, const struct in6_addr *prefix,
@@ -428,6 +505,7 @@ int braid_rule_del(struct braid_node *node, const struct in6_addr *prefix,
 		   struct netlink_ext_ack *extack);
 void braid_rules_purge(struct braid_node *node);
 void braid_rules_seek(struct braid_node *node, const struct in6_addr *wanted);
+void braid_rules_sweep(struct braid_node *node, u32 first, u32 count);
 bool braid_rules_greet(struct braid_node *node);
 void braid_rules_reached(struct braid_peer *peer);
 bool braid_peer_configured(struct braid_peer *peer);
@@ -441,8 +519,10 @@ bool braid_rail_admits(struct braid_rail *rail,
 /* mail.c */
 bool braid_mail_must_wait(struct braid_node *node, const struct in6_addr *to);
 bool braid_mail_send(struct braid_node *node, const struct in6_addr *to,
-		     struct sk_buff *skb, enum braid_mail_kind kind);
-void braid_mail_flood(struct braid_node *node, struct sk_buff *skb);
+		     struct sk_buff *skb, enum braid_mail_kind kind, u8 lane);
+void braid_mail_send_to(struct braid_peer *peer, struct sk_buff *skb, enum braid_mail_kind kind,
+			u8 lane);
+void braid_mail_flood(struct braid_node *node, struct sk_buff *skb, u8 lane);
 void braid_mail_drop(struct braid_node *node, struct sk_buff *skb);
 bool braid_mail_post(struct braid_peer *peer, struct sk_buff *skb);
 void braid_mail_collect(struct braid_peer *peer);
@@ -456,7 +536,9 @@ void braid_transfers_collect(struct braid_peer *peer);
 bool braid_lease_recall(struct braid_node *node, struct braid_lease *lease);
 void braid_transfers_revoke_route(struct braid_node *node, struct braid_route *route);
 
-/* udp.c, udp_route.c */
+/* udp.c, udp_group.c, udp_route.c */
+void braid_ip_group(u32 key, bool ipv4, struct in6_addr *ip);
+void braid_ip_membership(struct net_device *dev, const struct in6_addr *ip, bool member);
 bool braid_ip_on_link(struct net_device *dev, const struct in6_addr *ip);
 int braid_udp_init(void);
 void braid_udp_exit(void);

@@ -2,6 +2,7 @@
 /*
  * A peer's life, and the paths that follow from its rails and ours.
  */
+#include "../vf_ext/vf_ext.h"
 #include "node.h"
 
 /* A path that has been quiet for this long no longer counts as heard. */
@@ -60,6 +61,7 @@ static void bury(struct work_struct *work)
 	braid_mail_collect(peer);
 	braid_conn_destroy(&peer->conn);
 	braid_peer_unlock(peer);
+	braid_talker_free(peer);
 	kfree(peer);
 	atomic_dec(&braid_objects);
 }
@@ -78,6 +80,7 @@ struct braid_peer *braid_peer_create(struct braid_node *node, const u8 *id,
 	skb_queue_head_init(&peer->inbox);
 	INIT_LIST_HEAD(&peer->link);
 	INIT_LIST_HEAD(&peer->claims);
+	INIT_LIST_HEAD(&peer->multicast.listeners);
 	INIT_RCU_WORK(&peer->burial, bury);
 	braid_engine_init(peer);
 	braid_conn_init(&peer->conn, node->netdev->dev_addr, id, remote_token,
@@ -122,6 +125,7 @@ void braid_peer_destroy(struct braid_peer *peer)
 	if (!list_empty(&peer->link))
 		peer->node->nr_peers--;
 	list_del_init(&peer->link);
+	braid_listeners_forget(peer);
 	peer->description.nr_addresses = 0;
 	braid_claims_update(peer);
 	list_for_each_entry_safe(path, next, &peer->conn.paths, core.link)
@@ -237,7 +241,7 @@ void braid_peer_update_paths(struct braid_peer *peer)
 			remove_path(peer, path);
 
 	list_for_each_entry(rail, &peer->node->rail_list, link) {
-		for (i = 0; i < peer->description.nr_rails; i++) {
+		for (i = 0; i < peer->description.nr_rails && !rail->cable; i++) {
 			remote = &peer->description.rails[i];
 			if (remote->address.kind == rail->port->ops->kind &&
 			    !braid_conn_find_path(&peer->conn, rail->id, remote->id))

@@ -5,6 +5,7 @@
 #include <linux/module.h>
 #include <net/ipv6.h>
 
+#include "../vf_ext/vf_ext.h"
 #include "node.h"
 
 /* Under the RTNL. */
@@ -97,6 +98,8 @@ static int insert(struct braid_node *node, struct braid_rail *rail,
 				   BRAID_MAX_RAILS);
 		return -ENOSPC;
 	}
+	if (rail->cable)
+		braid_cable_plug(rail->cable);
 	list_add(&rail->link, after);
 	list_add_rcu(&rail->port_link, &rail->port->rails);
 	rcu_assign_pointer(node->rails[rail->id], rail);
@@ -120,9 +123,12 @@ struct braid_rail *braid_rail_attach(struct braid_node *node, struct braid_port 
 	rail->port = port;
 	rail->settings = *settings;
 	strscpy(rail->name, name);
-	err = insert(node, rail, extack);
+	err = node->mesh && port->ops->tier == BRAID_TIER_NETWORK && !settings->standby ?
+	      braid_cable_create(rail, extack) : 0;
+	err = err ?: insert(node, rail, extack);
 	if (!err)
 		return rail;
+	kfree(rail->cable);
 	kfree(rail);
 	return ERR_PTR(err);
 }
@@ -161,11 +167,15 @@ void braid_rail_remove(struct braid_rail *rail)
 		list_del_rcu(&rail->port_link);
 		list_for_each_entry(peer, &node->peers, link)
 			braid_peer_update_paths(peer);
+		braid_multicast_leave_rail(rail);
+		if (rail->cable)
+			braid_cable_unplug(rail->cable);
 	}
 
 	/* Then wait for receivers that found it. */
 	synchronize_net();
 	put_port(rail->port);
+	kfree(rail->cable);
 	kfree(rail);
 }
 
@@ -185,6 +195,10 @@ int braid_rail_del(struct braid_node *node, const char *name,
 	}
 	if (rail->origin == BRAID_RAIL_NEARBY) {
 		NL_SET_ERR_MSG_FMT(extack, "%.30s comes and goes with its domain", name);
+		return -EBUSY;
+	}
+	if (rail->origin == BRAID_RAIL_MESH) {
+		NL_SET_ERR_MSG(extack, "a device keeps its place in a mesh");
 		return -EBUSY;
 	}
 	if (rail->origin == BRAID_RAIL_ADOPTED) {

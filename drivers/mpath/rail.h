@@ -125,10 +125,33 @@ struct braid_rail_transfer {
 };
 
 /**
+ * struct braid_group_ops - how a kind of rail sends one packet to many
+ * @open: Returns a route for sending to the group @key, or with @listen one whose
+ *	existence has the port receive from it; or NULL. Under the RTNL.
+ * @close: Under the RTNL.
+ * @name: Called with each listener of a route that sends, or each source of one that
+ *	listens, and then with NULL. May sleep, and run beside @send. Optional.
+ * @limit: The largest packet, or 0 if none can be sent. Called now and then.
+ * @send: As for any route, and serialised with @limit.
+ *
+ * A driver need not know whether its fabric replicates. Listeners that get nothing
+ * are served another way, and those that get a packet twice take it once.
+ */
+struct braid_group_ops {
+	struct braid_route *(*open)(struct braid_port *port, u32 key, bool listen,
+				    const struct braid_rail_settings *settings);
+	void (*close)(struct braid_route *route);
+	void (*name)(struct braid_route *route, const struct braid_rail_address *other);
+	u32 (*limit)(struct braid_route *route);
+	void (*send)(struct braid_route *route, struct sk_buff *skb, u32 segment);
+};
+
+/**
  * struct braid_rail_ops - a kind of rail
  * @name: as users see it
  * @kind: in its addresses
  * @tier: how near its peers are
+ * @groups: its multicast. Optional.
  * @open: Returns the port that @name stands for, which may be in use already,
  *	or -ENODEV without a message if the name is none of this driver's.
  *	Under the RTNL.
@@ -148,7 +171,8 @@ struct braid_rail_transfer {
  * @route_heard: @skb, known to be the peer's, came from the route's far end.
  *	With NULL: nothing has come for a long time. Optional.
  * @send: Takes @skb, which holds packets of @segment bytes back to back. The
- *	same @vpath must take the same way. It must not call the transport.
+ *	same @vpath must take the same way. On a cable, the priority of @skb is its
+ *	lane. It must not call the transport.
  * @claim: Returns room in which to build up to @size bytes of packets, or NULL to
  *	get them through @send. Optional, and only with @commit.
  * @commit: Sends the first @length of those, which may be none. It follows a claim
@@ -171,6 +195,7 @@ struct braid_rail_ops {
 	const char *name;
 	u8 kind;
 	enum braid_tier tier;
+	const struct braid_group_ops *groups;
 
 	struct braid_port *(*open)(struct net *net, const char *name,
 				   const struct braid_rail_settings *settings,

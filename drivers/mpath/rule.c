@@ -135,6 +135,25 @@ void braid_rules_seek(struct braid_node *node, const struct in6_addr *wanted)
 	}
 }
 
+/* Greets @count addresses of each prefix, from its @first on. */
+void braid_rules_sweep(struct braid_node *node, u32 first, u32 count)
+{
+	struct braid_rule *rule;
+	struct in6_addr ip;
+	u32 host;
+
+	lockdep_assert_held(&node->mutex);
+
+	list_for_each_entry(rule, &node->rules, link) {
+		for (host = first; host < first + count && fls(host) <= rule->host_bits &&
+		     rule->host_bits; host++) {
+			ip = rule->via;
+			ip.s6_addr32[3] |= htonl(host);
+			seek_at(node, &ip, NULL);
+		}
+	}
+}
+
 /* Greets the single peers that were never reached. Returns whether any are. */
 bool braid_rules_greet(struct braid_node *node)
 {

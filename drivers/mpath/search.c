@@ -23,6 +23,11 @@
 /* How many configured peers one attempt asks. */
 #define MAX_ASKED	4
 
+/* A sweep for everyone takes about 5 s, and leaves this long before the next. */
+#define SWEEP_ROUNDS	(BRAID_MAX_PEERS / BRAID_SWEEP_STEP)
+#define SWEEP_GAP	(HZ / 25)
+#define SWEEP_REST	(30 * HZ)
+
 /* Made under the search lock, and removed under the node's mutex too. */
 struct braid_search {
 	struct list_head link;
@@ -118,10 +123,18 @@ void braid_search_purge(struct braid_node *node)
 	spin_unlock_bh(&node->search_lock);
 }
 
-static void seek(struct braid_node *node, const struct in6_addr *wanted)
+static void ask_peers(struct braid_node *node, const struct in6_addr *wanted)
 {
 	unsigned int asked = 0;
 	struct braid_peer *peer;
+
+	list_for_each_entry_reverse(peer, &node->peers, link)
+		if (braid_peer_configured(peer) && asked++ < MAX_ASKED)
+			braid_hello_lookup(peer, wanted);
+}
+
+static void seek(struct braid_node *node, const struct in6_addr *wanted)
+{
 	struct braid_rail *rail;
 
 	list_for_each_entry(rail, &node->rail_list, link)
@@ -129,9 +142,35 @@ static void seek(struct braid_node *node, const struct in6_addr *wanted)
 	if (!wanted || !node->nr_rules)
 		return;
 	braid_rules_seek(node, wanted);
-	list_for_each_entry_reverse(peer, &node->peers, link)
-		if (braid_peer_configured(peer) && asked++ < MAX_ASKED)
-			braid_hello_lookup(peer, wanted);
+	ask_peers(node, wanted);
+}
+
+/* A group's members may be devices that no link announces, and that nobody has sought. */
+void braid_search_everyone(struct braid_node *node)
+{
+	lockdep_assert_held(&node->mutex);
+
+	if (!node->nr_rules || (node->swept_at && time_in_range(jiffies, node->swept_at,
+								node->swept_at + SWEEP_REST)))
+		return;
+	node->swept_at = jiffies ?: 1;
+	node->sweep = SWEEP_ROUNDS;
+	braid_node_kick(node);
+}
+
+/* Returns how long it can wait, or MAX_JIFFY_OFFSET. */
+static unsigned long sweep(struct braid_node *node)
+{
+	u32 round = SWEEP_ROUNDS - node->sweep;
+	struct in6_addr everyone;
+
+	if (node->sweep && time_after_eq(jiffies, node->swept_at + (round + 1) * SWEEP_GAP)) {
+		ipv6_addr_set(&everyone, htonl(0xff000000), 0, 0, htonl(round * BRAID_SWEEP_STEP));
+		braid_rules_sweep(node, round * BRAID_SWEEP_STEP, BRAID_SWEEP_STEP);
+		ask_peers(node, &everyone);
+		node->sweep--;
+	}
+	return node->sweep ? SWEEP_GAP : MAX_JIFFY_OFFSET;
 }
 
 /* Meets everyone on the link, and whoever else is said to have our address. */
@@ -147,7 +186,7 @@ void braid_search_announce(struct braid_node *node)
 /* Returns how long it can wait, or MAX_JIFFY_OFFSET. */
 unsigned long braid_search_run(struct braid_node *node)
 {
-	unsigned long delay = MAX_JIFFY_OFFSET, now = jiffies;
+	unsigned long delay = sweep(node), now = jiffies;
 	struct braid_search *search, *next;
 
 	lockdep_assert_held(&node->mutex);

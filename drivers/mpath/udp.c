@@ -73,6 +73,7 @@ static int attach(struct braid_udp_port *port, struct net_device *dev,
 	read_speed(binding);
 	netdev_hold(dev, &binding->tracker, GFP_KERNEL);
 	rcu_assign_pointer(port->binding, binding);
+	braid_udp_groups_move(binding, true);
 	return 0;
 }
 
@@ -82,6 +83,7 @@ static void detach(struct braid_udp_port *port)
 
 	if (!binding)
 		return;
+	braid_udp_groups_move(binding, false);
 	RCU_INIT_POINTER(port->binding, NULL);
 	synchronize_net();
 	braid_udp_routes_forget(port);
@@ -131,6 +133,7 @@ static struct braid_port *open_port(struct net *net, const char *name,
 	seqlock_init(&port->address_lock);
 	mutex_init(&port->routes_mutex);
 	INIT_LIST_HEAD(&port->routes);
+	INIT_LIST_HEAD(&port->groups);
 	err = attach(port, dev, extack);
 	if (err) {
 		kfree(port);
@@ -269,6 +272,7 @@ static struct braid_rail_ops udp_ops = {
 	.route_query = braid_udp_route_query,
 	.route_heard = braid_udp_route_heard,
 	.send = braid_udp_send,
+	.groups = &braid_udp_group_ops,
 };
 
 static void changed(const struct net_device *dev)

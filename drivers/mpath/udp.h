@@ -13,7 +13,7 @@
 
 #define BRAID_UDP_KIND		1
 
-/* Data leaves from this port plus its virtual path, above the ephemeral range. */
+/* Data leaves from this port plus its lane and virtual path, above the ephemeral range. */
 #define BRAID_UDP_SOURCE_PORT	61000
 
 /* A struct braid_rail_address of our kind. What is absent is zero. */
@@ -42,6 +42,7 @@ struct braid_udp_binding {
  * @net: with @name, says which interface to take over if its own has gone
  * @binding: written under the RTNL
  * @routes: under @routes_mutex
+ * @groups: those of them that lead to groups; under the RTNL
  */
 struct braid_udp_port {
 	struct braid_port port;
@@ -53,11 +54,13 @@ struct braid_udp_port {
 	struct braid_udp_address address;
 	struct mutex routes_mutex; /* nests inside a node's */
 	struct list_head routes;
+	struct list_head groups;
 };
 
 /**
  * struct braid_udp_route - the way from a port to one remote address
  * @to_all: @to is a group of our choosing. No peer may have us send to many.
+ * @listens: the port's interface is a member of it
  * @dst: Touched only under RCU while the port has a binding, so that it can be
  *	dropped a grace period after the binding is.
  * @from: our address when @dst was looked up
@@ -68,10 +71,12 @@ struct braid_udp_port {
 struct braid_udp_route {
 	struct braid_route route;
 	struct list_head link;
+	struct list_head group_link;
 	struct braid_udp_address to;
 	struct in6_addr gateway;
 	u8 dscp;
 	bool to_all;
+	bool listens;
 
 	struct dst_entry *dst;
 	u32 cookie;
@@ -112,6 +117,10 @@ static inline struct braid_udp_address braid_udp_own(struct braid_udp_port *port
 	} while (read_seqretry(&port->address_lock, sequence));
 	return address;
 }
+
+/* udp_group.c */
+extern const struct braid_group_ops braid_udp_group_ops;
+void braid_udp_groups_move(struct braid_udp_binding *binding, bool member);
 
 /* udp_receive.c */
 int braid_udp_listen(struct braid_udp_binding *binding);

@@ -144,7 +144,7 @@ static void transmit(struct braid_udp_route *route, struct sk_buff *skb, u32 seg
 	skb_reset_network_header(skb);
 	skb->dev = binding->dev;
 	/* The queue and the VLAN's priority follow from this, as for a socket. */
-	skb->priority = rt_tos2priority(route->dscp << 2);
+	skb->priority = skb->priority ?: rt_tos2priority(route->dscp << 2);
 	skb_dst_set_noref(skb, route->dst);
 	output(route, skb);
 }
@@ -152,8 +152,9 @@ static void transmit(struct braid_udp_route *route, struct sk_buff *skb, u32 seg
 void braid_udp_send(struct braid_route *route, struct sk_buff *skb, u32 segment,
 		    u8 vpath)
 {
-	transmit(braid_udp_route(route), skb, segment, BRAID_UDP_SOURCE_PORT + vpath,
-		 INET_ECN_ECT_0);
+	/* A queue for each flow, which most NICs have by default, then parts the lanes. */
+	transmit(braid_udp_route(route), skb, segment,
+		 BRAID_UDP_SOURCE_PORT + skb->priority * BRAID_VPATHS + vpath, INET_ECN_ECT_0);
 }
 
 /* Only an administrator can send from our own port. */

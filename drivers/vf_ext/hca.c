@@ -286,6 +286,7 @@ static struct braid_rail_ops hca_ops = {
 	.lend = braid_hca_lend,
 	.fetch = braid_hca_fetch,
 	.cancel = cancel,
+	.groups = &braid_hca_group_ops,
 };
 
 /* Lists the ports of VFs. Returns how many. */

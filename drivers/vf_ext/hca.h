@@ -169,12 +169,16 @@ struct braid_hca_link {
 
 /**
  * struct braid_hca_group - a multicast group of the lower device
+ * @refs: one for each that has joined it, and one while it is in its binding's list
+ * @listeners: of those that have joined
  * @attached: the UD QP receives from it, under @mlid
  * @join: on InfiniBand, the membership that the subnet's administrator granted
  * @verdict: on @join: 1 for yes, a negative errno for no, and 0 until then
  */
 struct braid_hca_group {
 	struct list_head link;
+	struct kref refs;
+	u32 listeners;
 	struct braid_hca_binding *binding;
 	struct in6_addr mgid;
 	struct braid_hca_target target;
@@ -351,12 +355,16 @@ void braid_hca_greet(struct braid_port *port, const struct braid_rail_address *t
 
 /* hca_group.c */
 struct braid_hca_group *braid_hca_group_join(struct braid_hca_binding *binding,
-					     const struct in6_addr *mgid);
+					     const struct in6_addr *mgid, bool listens);
+void braid_hca_group_leave(struct braid_hca_group *group, bool listened);
 unsigned long braid_hca_groups_run(struct braid_hca_binding *binding);
 void braid_hca_groups_leave(struct braid_hca_binding *binding);
 void braid_hca_groups_free(struct braid_hca_binding *binding);
 void braid_hca_groups_init(void);
 void braid_hca_groups_exit(void);
+
+/* hca_cast.c */
+extern const struct braid_group_ops braid_hca_group_ops;
 
 /* hca_neighbour.c */
 struct braid_hca_neighbour *braid_hca_neighbour_find(struct braid_hca_binding *binding,

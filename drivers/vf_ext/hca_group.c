@@ -31,7 +31,6 @@ void braid_hca_groups_exit(void)
 	ib_sa_unregister_client(&sa_client);
 }
 
-/* Some adapters cannot receive from a group. They can still send to it. */
 static void enter(struct braid_hca_group *group, u16 mlid)
 {
 	struct braid_hca_binding *binding = group->binding;
@@ -47,20 +46,25 @@ static void enter(struct braid_hca_group *group, u16 mlid)
 	braid_hca_aim(binding, &address, &av);
 	braid_hca_target_aim(binding, &group->target, &av, 1);
 	group->mlid = mlid;
-	group->attached = group->attached ||
-			  !ib_attach_mcast(binding->packets.qp, &av.grh.dgid, mlid);
+}
+
+/* Some adapters cannot receive from a group. They can still send to it. */
+static void listen(struct braid_hca_group *group, bool wanted)
+{
+	struct ib_qp *qp = group->binding->packets.qp;
+	union ib_gid mgid;
+
+	memcpy(&mgid, &group->mgid, sizeof(mgid));
+	if (group->attached && !wanted)
+		ib_detach_mcast(qp, &mgid, group->mlid);
+	group->attached = wanted && (group->attached || !ib_attach_mcast(qp, &mgid, group->mlid));
 }
 
 static void leave(struct braid_hca_group *group)
 {
-	union ib_gid mgid;
-
-	memcpy(&mgid, &group->mgid, sizeof(mgid));
-	if (group->attached)
-		ib_detach_mcast(group->binding->packets.qp, &mgid, group->mlid);
+	listen(group, false);
 	if (group->join)
 		ib_sa_free_multicast(group->join);
-	group->attached = false;
 	group->join = NULL;
 	group->verdict = 0;
 }
@@ -70,7 +74,7 @@ static int judged(int status, struct ib_sa_multicast *join)
 {
 	struct braid_hca_group *group = join->context;
 
-	/* Pairs with the acquire in tend(), which then reads the record. */
+	/* Pairs with the acquire in tend_membership(), which then reads the record. */
 	smp_store_release(&group->verdict, status ?: 1);
 	braid_hca_kick(group->binding);
 	return 0;
@@ -96,8 +100,8 @@ static void apply(struct braid_hca_group *group)
 	group->retry_at = jiffies + RETRY_DELAY;
 }
 
-/* Returns whether it has to come back by itself. */
-static bool tend(struct braid_hca_group *group)
+/* Returns whether we are a member. */
+static bool tend_membership(struct braid_hca_group *group)
 {
 	/* Pairs with the release in judged(). */
 	int verdict = smp_load_acquire(&group->verdict);
@@ -109,40 +113,99 @@ static bool tend(struct braid_hca_group *group)
 	if (!group->join && braid_hca_target_clear(group->binding, &group->target) &&
 	    time_after_eq(jiffies, group->retry_at))
 		apply(group);
-	return !group->join;
+	return verdict > 0;
+}
+
+static void release(struct kref *refs)
+{
+	kfree(container_of(refs, struct braid_hca_group, refs));
+}
+
+/* It has no handle any more. */
+static void forget(struct braid_hca_group *group)
+{
+	list_del(&group->link);
+	kref_put(&group->refs, release);
+}
+
+/* Returns whether it has to come back by itself. */
+static bool tend(struct braid_hca_group *group)
+{
+	struct braid_hca_binding *binding = group->binding;
+	bool member = true;
+
+	if (kref_read(&group->refs) == 1) {
+		leave(group);
+		if (!braid_hca_target_clear(binding, &group->target))
+			return true;
+		forget(group);
+		return false;
+	}
+	if (binding->address.infiniband)
+		member = tend_membership(group);
+	else if (!group->target.ahs[0])
+		enter(group, 0);
+	listen(group, member && group->listeners);
+	return binding->address.infiniband && !group->join;
 }
 
 /* Returns how long it can wait, or MAX_JIFFY_OFFSET. */
 unsigned long braid_hca_groups_run(struct braid_hca_binding *binding)
 {
-	struct braid_hca_group *group;
+	struct braid_hca_group *group, *next;
 	bool again = false;
 
 	lockdep_assert_held(&binding->port->mutex);
 
-	list_for_each_entry(group, &binding->groups, link)
-		again |= binding->address.infiniband && tend(group);
+	list_for_each_entry_safe(group, next, &binding->groups, link)
+		again |= tend(group);
 	return again ? RETRY_DELAY : MAX_JIFFY_OFFSET;
 }
 
-struct braid_hca_group *braid_hca_group_join(struct braid_hca_binding *binding,
-					     const struct in6_addr *mgid)
+static struct braid_hca_group *find(struct braid_hca_binding *binding, const struct in6_addr *mgid)
 {
-	struct braid_hca_group *group = kzalloc(sizeof(*group), GFP_KERNEL);
+	struct braid_hca_group *group;
+
+	list_for_each_entry(group, &binding->groups, link)
+		if (ipv6_addr_equal(&group->mgid, mgid))
+			return group;
+	group = kzalloc(sizeof(*group), GFP_KERNEL);
+	if (!group)
+		return NULL;
+	kref_init(&group->refs);
+	group->binding = binding;
+	group->mgid = *mgid;
+	group->target.qpn = IB_MULTICAST_QPN;
+	group->retry_at = jiffies;
+	list_add_tail(&group->link, &binding->groups);
+	return group;
+}
+
+/* For a binding that is alive. Returns NULL without memory. */
+struct braid_hca_group *braid_hca_group_join(struct braid_hca_binding *binding,
+					     const struct in6_addr *mgid, bool listens)
+{
+	struct braid_hca_group *group = find(binding, mgid);
 
 	lockdep_assert_held(&binding->port->mutex);
 
 	if (!group)
 		return NULL;
-	group->binding = binding;
-	group->mgid = *mgid;
-	group->target.qpn = IB_MULTICAST_QPN;
-	list_add_tail(&group->link, &binding->groups);
-	if (binding->address.infiniband)
-		apply(group);
-	else
-		enter(group, 0);
+	kref_get(&group->refs);
+	group->listeners += listens;
+	if (tend(group))
+		braid_hca_kick(binding);
 	return group;
+}
+
+/* Under the port's mutex, unless the binding is dead. */
+void braid_hca_group_leave(struct braid_hca_group *group, bool listened)
+{
+	if (!group->binding->dead) {
+		group->listeners -= listened;
+		braid_hca_kick(group->binding);
+	}
+	kref_put(&group->refs, release);
 }
 
 /* For a dead binding, before its UD QP goes. */
@@ -161,6 +224,6 @@ void braid_hca_groups_free(struct braid_hca_binding *binding)
 
 	list_for_each_entry_safe(group, next, &binding->groups, link) {
 		braid_hca_target_clear(binding, &group->target);
-		kfree(group);
+		forget(group);
 	}
 }

@@ -225,7 +225,7 @@ static int join_everyone(struct braid_hca_binding *binding)
 	mgid.s6_addr[15] = 1;
 
 	guard(mutex)(&binding->port->mutex);
-	binding->everyone = braid_hca_group_join(binding, &mgid);
+	binding->everyone = braid_hca_group_join(binding, &mgid, true);
 	return binding->everyone ? 0 : -ENOMEM;
 }
 
@@ -238,4 +238,6 @@ void braid_hca_notes_close(struct braid_hca_binding *binding)
 {
 	if (binding->socket)
 		udp_tunnel_sock_release(binding->socket);
+	if (binding->everyone)
+		braid_hca_group_leave(binding->everyone, true);
 }

@@ -6,11 +6,16 @@
 #define BRAID_VF_EXT_H
 
 #include "../mpath/rail.h"
+#include "xy.h"
 
 /* What a rail through memory says of its speed, in Mb/s. */
 #define BRAID_MEMORY_SPEED	100000
 
+struct braid_arrival;
+struct braid_cable;
+struct braid_mesh;
 struct braid_node;
+struct braid_rail;
 
 /* Something that could be a rail, under the name that a user would give it. */
 struct braid_candidate {
@@ -38,6 +43,29 @@ struct braid_port *braid_shm_next(struct braid_port *port, const char **domain);
 bool braid_domain_valid(const char *name);
 void braid_locality_region_came(void);
 void braid_locality_region_goes(struct braid_port *port);
+
+/* multicast.c, roster.c, listener.c, cast_receive.c */
+void braid_multicast_init(struct braid_node *node);
+void braid_multicast_stop(struct braid_node *node);
+void braid_multicast_kick(struct braid_node *node);
+void braid_multicast_leave_rail(struct braid_rail *rail);
+bool braid_roster_empty(struct braid_peer *peer);
+void braid_talker_free(struct braid_peer *peer);
+void braid_listeners_forget(struct braid_peer *peer);
+void braid_cast_receive(struct braid_port *port, struct braid_buf *buf, u32 at, u32 size);
+
+/* mesh.c, mesh_cable.c, mesh_relay.c */
+int braid_mesh_join(struct braid_node *node, u8 x, u8 y, struct netlink_ext_ack *extack);
+void braid_mesh_free(struct braid_mesh *mesh);
+unsigned long braid_mesh_run(struct braid_mesh *mesh);
+bool braid_mesh_state(struct braid_mesh *mesh, struct braid_xy_point *place,
+		      struct braid_xy_grid *grid, u8 *rival);
+int braid_cable_create(struct braid_rail *rail, struct netlink_ext_ack *extack);
+void braid_cable_plug(struct braid_cable *cable);
+void braid_cable_unplug(struct braid_cable *cable);
+enum braid_reason braid_cable_state(struct braid_cable *cable, char *neighbour, size_t size);
+void braid_mesh_receive(struct braid_port *port, struct braid_arrival *arrival,
+			struct braid_buf *buf, const struct braid_delivery *delivery);
 
 /* adoption.c */
 int braid_adoption_init(void);

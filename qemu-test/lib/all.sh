@@ -20,3 +20,5 @@
 . /src/qemu-test/lib/rdma.sh
 # shellcheck source=qemu-test/lib/fabric.sh
 . /src/qemu-test/lib/fabric.sh
+# shellcheck source=qemu-test/lib/mesh.sh
+. /src/qemu-test/lib/mesh.sh

@@ -14,6 +14,8 @@
 struct plan {
 	const char *name;
 	const char *domain;
+	bool in_mesh;
+	unsigned long x, y;
 	int netns;
 	struct prefix *addresses;
 	size_t address_count;
@@ -55,6 +57,20 @@ static int plan_domain(struct plan *plan, const char *text)
 	return 0;
 }
 
+static int plan_mesh(struct plan *plan, char *text)
+{
+	char *comma = strchr(text, ',');
+
+	if (plan->in_mesh)
+		bad_usage("--mesh is given twice");
+	plan->in_mesh = true;
+	if (!comma)
+		return fail("a place in a mesh is X,Y, as in 2,1, unlike '%s'", text);
+	*comma = '\0';
+	return number_parse("X", text, BRAID_MESH_SIDE - 1, &plan->x) ?:
+	       number_parse("Y", comma + 1, BRAID_MESH_SIDE - 1, &plan->y);
+}
+
 static int plan_parse(struct plan *plan, int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -62,6 +78,7 @@ static int plan_parse(struct plan *plan, int argc, char **argv)
 		{ "rail", required_argument, NULL, 'r' },
 		{ "netns", required_argument, NULL, 'n' },
 		{ "domain", required_argument, NULL, 'd' },
+		{ "mesh", required_argument, NULL, 'm' },
 		RAIL_OPTIONS,
 		{}
 	};
@@ -74,6 +91,8 @@ static int plan_parse(struct plan *plan, int argc, char **argv)
 			status = rail_name(&plan->rails[plan->rail_count++], optarg);
 		else if (option == 'd')
 			status = plan_domain(plan, optarg);
+		else if (option == 'm')
+			status = plan_mesh(plan, optarg);
 		else if (option >= RAIL_OPTION)
 			status = plan_setting(plan, option, optarg);
 		else if (plan->netns == NETNS_OWN)
@@ -160,7 +179,8 @@ static int delete_device(void *data)
 
 static int equip(const struct plan *plan)
 {
-	if (plan->domain && family_join(plan->name, plan->domain))
+	if ((plan->domain && family_join(plan->name, plan->domain)) ||
+	    (plan->in_mesh && family_mesh(plan->name, plan->x, plan->y)))
 		return FAILED;
 	for (size_t i = 0; i < plan->rail_count; i++)
 		if (family_rail(BRAID_CMD_RAIL_ADD, plan->name, &plan->rails[i]))

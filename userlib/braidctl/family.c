@@ -167,6 +167,19 @@ int family_join(const char *name, const char *domain)
 	return family_finish(&nl, "join domain", domain);
 }
 
+int family_mesh(const char *name, uint8_t x, uint8_t y)
+{
+	struct nlmsghdr *request;
+	struct netlink nl;
+
+	if (family_open(&nl, name))
+		return FAILED;
+	request = family_begin(&nl, BRAID_CMD_MESH, name);
+	mnl_attr_put_u8(request, BRAID_A_MESH_X, x);
+	mnl_attr_put_u8(request, BRAID_A_MESH_Y, y);
+	return family_finish(&nl, "take a place in a mesh for", name);
+}
+
 int family_pause(const char *name, uint32_t ms)
 {
 	struct netlink nl;

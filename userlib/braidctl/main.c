@@ -23,7 +23,7 @@ void show_usage(void)
 {
 	puts("Usage:\n"
 	     "  braidctl create NAME [--address ADDRESS/LENGTH]... [--netns NAME|PID]\n"
-	     "                       [--domain DOMAIN] [--rail RAIL [SETTING]...]...\n"
+	     "                       [--domain DOMAIN] [--mesh X,Y] [--rail RAIL [SETTING]...]...\n"
 	     "  braidctl delete NAME [--force]\n"
 	     "  braidctl rail add NAME RAIL [SETTING]...\n"
 	     "  braidctl rail del NAME RAIL\n"

@@ -40,6 +40,12 @@ static const struct {
 		"no-partition", "the port does not have the rail's P_Key" },
 	[BRAID_REASON_DEVICE_ERROR] = {
 		"device-error", "the device has failed or lacks resources: see the kernel's log" },
+	[BRAID_REASON_MISCABLED] = {
+		"miscabled", "that is no neighbour: check the cable, and --mesh at both ends" },
+	[BRAID_REASON_CROWDED] = {
+		"crowded", "a cable must lead to one device, and this one leads to several" },
+	[BRAID_REASON_CUT_OFF] = {
+		"cut-off", "no cables that work lead to its place" },
 };
 
 const char *reason_word(uint64_t reason)

@@ -142,13 +142,31 @@ static struct json_object *append_to(struct json_object *parent, const char *key
 	return append(json_object_object_get(parent, key));
 }
 
+static struct json_object *read_mesh(const struct nlattr *nest)
+{
+	struct json_object *mesh = must(json_object_new_object());
+	struct attrs attrs = attrs_of_nest(nest);
+
+	put_number(mesh, "x", attrs, BRAID_A_GRID_X);
+	put_number(mesh, "y", attrs, BRAID_A_GRID_Y);
+	put_number(mesh, "columns", attrs, BRAID_A_GRID_COLUMNS);
+	put_number(mesh, "rows", attrs, BRAID_A_GRID_ROWS);
+	put_flag(mesh, "ring_x", attrs, BRAID_A_GRID_RING_X);
+	put_flag(mesh, "ring_y", attrs, BRAID_A_GRID_RING_Y);
+	put_id(mesh, "rival", attrs, BRAID_A_GRID_RIVAL);
+	return mesh;
+}
+
 static void read_device(struct json_object *device, const char *name, struct attrs attrs)
 {
+	const struct nlattr *mesh = attrs_find(attrs, BRAID_A_DEVICE_MESH);
+
 	put_string(device, "name", name);
 	put_id(device, "id", attrs, BRAID_A_DEVICE_ID);
 	put_flag(device, "up", attrs, BRAID_A_DEVICE_UP);
 	put_flag(device, "auto", attrs, BRAID_A_DEVICE_AUTO);
 	put_text(device, "domain", attrs, BRAID_A_DEVICE_DOMAIN);
+	json_object_object_add(device, "mesh", mesh ? read_mesh(mesh) : NULL);
 	put_addresses(device, attrs, BRAID_A_DEVICE_ADDRESS);
 	put_array(device, "rails");
 	put_array(device, "rules");
@@ -175,6 +193,7 @@ static void read_rail(struct json_object *rail, struct attrs attrs)
 	put_flag(rail, "vf", attrs, BRAID_A_RAIL_VIRTUAL);
 	put_text(rail, "parent", attrs, BRAID_A_RAIL_PARENT);
 	put_number(rail, "numa_node", attrs, BRAID_A_RAIL_NUMA_NODE);
+	put_text(rail, "neighbour", attrs, BRAID_A_RAIL_NEIGHBOUR);
 	put_number(rail, "mtu", attrs, BRAID_A_RAIL_MTU);
 	put_string(rail, "state", reason ? "down" : "up");
 	put_reason(rail, reason, name, NULL);

@@ -121,6 +121,8 @@ static void print_rail(struct json_object *rail)
 	putchar('\n');
 	if (field(rail, "function"))
 		print_function(rail);
+	if (field(rail, "neighbour"))
+		printf("    leads to %s\n", text(rail, "neighbour"));
 	print_reason(rail, 4);
 }
 
@@ -208,6 +210,16 @@ static void print_peer(struct json_object *peer)
 	print_paths(field(peer, "paths"));
 }
 
+static void print_mesh(struct json_object *mesh)
+{
+	printf("  place %s,%s in a grid of %s by %s%s%s\n", text(mesh, "x"), text(mesh, "y"),
+	       text(mesh, "columns"), text(mesh, "rows"),
+	       flag(mesh, "ring_x") ? ", whose rows are rings" : "",
+	       flag(mesh, "ring_y") ? ", whose columns are rings" : "");
+	if (field(mesh, "rival"))
+		printf("  conflict: that place is also claimed by %s\n", text(mesh, "rival"));
+}
+
 static void print_device(struct json_object *device)
 {
 	struct json_object *item;
@@ -218,6 +230,8 @@ static void print_device(struct json_object *device)
 	putchar('\n');
 	for_each(item, field(device, "addresses"))
 		printf("  address %s\n", json_object_get_string(item));
+	if (field(device, "mesh"))
+		print_mesh(field(device, "mesh"));
 	if (flag(device, "auto"))
 		puts("  rail auto: every VF is adopted");
 	for_each(item, field(device, "rails"))

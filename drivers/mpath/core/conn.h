@@ -27,6 +27,7 @@ struct braid_datagram {
 	u64 queued_at;
 	u32 length;
 	u8 retries;
+	u8 lane;
 };
 
 /* The last STATUS of a flow that has stopped. */

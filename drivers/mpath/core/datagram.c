@@ -53,6 +53,8 @@ void braid_datagram_build(struct braid_builder *builder)
 	u32 whole;
 
 	list_for_each_entry_safe(datagram, next, &conn->datagrams, link) {
+		if (datagram->lane != builder->header.lane)
+			return;
 		/* Two packets are likelier to lose a part than one is. */
 		whole = datagram->length + FRAME_SIZE;
 		if (whole <= builder->segment - sizeof(builder->header) ?

@@ -221,6 +221,7 @@ enum braid_flow_state {
  * @owed: control frames to send, a bit for each &enum braid_owed
  * @reserved: it belongs to a kernel user
  * @lossy: it is UC's. The host sets this, and has no READs or atomics for it.
+ * @lane: of its packets; the host sets this too
  */
 struct braid_flow {
 	struct braid_conn *conn;
@@ -232,6 +233,7 @@ struct braid_flow {
 	u8 owed;
 	bool reserved;
 	bool lossy;
+	u8 lane;
 	struct braid_requester requester;
 	struct braid_responder responder;
 };

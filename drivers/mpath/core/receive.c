@@ -162,6 +162,8 @@ static void receive_packet(struct braid_path *path,
 
 	if (header->class & BRAID_NUMBERED) {
 		path->echo = header->vpath;
+		/* Its ACK goes back in its lane. */
+		path->conn->header.lane = header->lane % BRAID_LANES;
 		path->conn->reply_by = 0;
 		word = seen_word(path, number);
 		if (word->seen & bit) {

@@ -160,16 +160,21 @@ static bool build_resends(struct braid_builder *builder)
 	return true;
 }
 
+static struct braid_source *next_source(struct braid_conn *conn)
+{
+	return list_first_entry_or_null(&conn->ready, struct braid_source, ready_link);
+}
+
+/* A burst's new data is all of one lane. */
 static void build_flows(struct braid_builder *builder)
 {
 	struct braid_conn *conn = builder->path->conn;
+	struct braid_source *source;
 
 	if (!build_resends(builder))
 		return;
-	while (!list_empty(&conn->ready) &&
-	       braid_source_build(builder, list_first_entry(&conn->ready,
-							    struct braid_source,
-							    ready_link)))
+	while ((source = next_source(conn)) && source->flow->lane == builder->header.lane &&
+	       braid_source_build(builder, source))
 		;
 }
 
@@ -179,15 +184,18 @@ static bool send_data(struct braid_path *path, u32 size, u64 backlog,
 {
 	u32 extra = ack_room(path) + CONTROL_ROOM;
 	struct braid_conn *conn = path->conn;
+	struct braid_datagram *datagram;
 	struct braid_builder builder;
 	u8 strand = braid_spray_strand(path);
 
 	size = min(size, with_headers(backlog + extra, path->mtu));
 	if (datagrams) {
+		datagram = list_first_entry(&conn->datagrams, struct braid_datagram, link);
+		conn->header.lane = datagram->lane;
 		/* A datagram is never split between bursts. */
-		extra += list_first_entry(&conn->datagrams, struct braid_datagram,
-					  link)->length;
-		size = max(size, with_headers(extra, path->mtu));
+		size = max(size, with_headers(extra + datagram->length, path->mtu));
+	} else if (next_source(conn)) {
+		conn->header.lane = next_source(conn)->flow->lane;
 	}
 	if (!braid_builder_start(&builder, path, BRAID_NUMBERED |
 				 (datagrams ? BRAID_CLASS_UNRELIABLE :

@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Sends to a group. Nothing is sent again, but senders are held to the pace of the
+ * slowest listener, so that a program that floods loses nothing to its own queues.
+ */
+#include <linux/etherdevice.h>
+
+#include "multicast.h"
+
+/* The bytes that may be unreported. More listeners report less often. */
+#define MIN_WINDOW		SZ_128K
+#define WINDOW_PER_LISTENER	SZ_4K
+#define POLLS_A_WINDOW		4
+
+/* What a message counts beyond its bytes, so that queues hold a window of small ones. */
+#define MESSAGE_COST		256
+
+/* Every way is probed once a period, for this long after the last message. */
+#define PERIOD			(HZ / 10)
+#define LISTENERS_A_PERIOD	256
+#define BUSY_TIME		(2 * HZ)
+
+/* No cast is longer, so no way needs to prove more. */
+#define MAX_PROBE		(SZ_4K + 128)
+
+static u32 window_of(const struct braid_group *group)
+{
+	return max(MIN_WINDOW, group->nr_listeners * WINDOW_PER_LISTENER);
+}
+
+/* Cuts @cast into packets for one rail. */
+static void send_by_rail(struct braid_group *group, u8 id, const struct sk_buff *cast, u8 lane)
+{
+	const struct braid_group_rail *rail = &group->rails[id];
+	struct braid_node *node = group->node;
+	struct braid_wire_part part = {
+		.header = {
+			.version = BRAID_WIRE_VERSION,
+			.class = BRAID_CLASS_GROUP,
+			.hop_limit = BRAID_HOP_LIMIT,
+			.lane = lane,
+			.token = node->multicast.token,
+			.number = cpu_to_be32(atomic_inc_return(&node->multicast.number)),
+			.src_rail = id,
+		},
+		.incarnation = cpu_to_be64(node->incarnation),
+		.total = cpu_to_be16(cast->len),
+	};
+	u32 room = rail->limit - sizeof(part), offset;
+	struct sk_buff *skb;
+
+	lockdep_assert_held(&group->lock);
+
+	skb = alloc_skb(BRAID_HEADROOM + cast->len + DIV_ROUND_UP(cast->len, room) * sizeof(part),
+			GFP_ATOMIC | __GFP_NOWARN);
+	if (!skb) {
+		braid_count(node, BRAID_COUNT_NO_MEMORY, 1);
+		return;
+	}
+	skb_reserve(skb, BRAID_HEADROOM);
+	ether_addr_copy(part.header.src, node->netdev->dev_addr);
+	for (offset = 0; offset < cast->len; offset += room) {
+		part.offset = cpu_to_be16(offset);
+		skb_put_data(skb, &part, sizeof(part));
+		skb_put_data(skb, cast->data + offset, min(room, cast->len - offset));
+	}
+	braid_count(node, BRAID_COUNT_TX_BYTES, skb->len);
+	rail->route->port->ops->groups->send(rail->route, skb, rail->limit);
+}
+
+/* A poll goes as far as it can, to find who could be served through memory. */
+static void send_directly(struct braid_group *group, struct sk_buff *cast, u8 lane, bool probe)
+{
+	struct braid_listener *listener;
+	struct sk_buff *shared = NULL;
+	bool shares;
+
+	guard(rcu)();
+	list_for_each_entry(listener, &group->direct, direct_link) {
+		shares = probe ? braid_peer_is_far(listener->peer) : listener->shares;
+		if (shares && !shared) {
+			shared = skb_copy(cast, GFP_ATOMIC | __GFP_NOWARN);
+			if (shared)
+				((struct braid_wire_cast *)shared->data)->flags |= BRAID_CAST_SHARE;
+		}
+		braid_mail_send_to(listener->peer,
+				   skb_clone(shares && shared ? shared : cast,
+					     GFP_ATOMIC | __GFP_NOWARN), BRAID_MAIL_UD, lane);
+		braid_count(group->node, BRAID_COUNT_TX_GROUP_COPIES, !probe);
+	}
+	consume_skb(shared);
+}
+
+static void push_header(struct braid_group *group, struct sk_buff *skb, u8 flags, u32 sequence)
+{
+	const struct braid_wire_cast header = {
+		.type = BRAID_MAIL_CAST,
+		.flags = flags,
+		.key = cpu_to_be32(group->key & ~BRAID_KEY_SENDS),
+		.sequence = cpu_to_be32(sequence),
+		.position = cpu_to_be32(group->position),
+	};
+
+	memcpy(skb_push(skb, sizeof(header)), &header, sizeof(header));
+}
+
+/* A rail's probe is a whole packet, since smaller ones might pass where that does not. */
+static void probe(struct braid_group *group)
+{
+	struct sk_buff *skb = alloc_skb(MAX_PROBE, GFP_ATOMIC | __GFP_NOWARN);
+	struct braid_group_rail *rail;
+	u8 id;
+
+	if (!skb)
+		return;
+	skb_reserve(skb, sizeof(struct braid_wire_cast));
+	push_header(group, skb, BRAID_CAST_POLL | BRAID_CAST_EMPTY, 0);
+	for (id = 0; id < BRAID_MAX_RAILS; id++) {
+		rail = &group->rails[id];
+		rail->limit = rail->route ? rail->route->port->ops->groups->limit(rail->route) : 0;
+		if (rail->limit < BRAID_MIN_PACKET)
+			rail->limit = 0;
+		if (!rail->limit || !group->nr_listeners)
+			continue;
+		skb_put_zero(skb, min_t(u32, rail->limit - sizeof(struct braid_wire_part), MAX_PROBE) -
+				  skb->len);
+		send_by_rail(group, id, skb, group->lane);
+		skb_trim(skb, sizeof(struct braid_wire_cast));
+	}
+	braid_listeners_plan(group);
+	send_directly(group, skb, group->lane, true);
+	consume_skb(skb);
+}
+
+static void period(struct work_struct *work)
+{
+	struct braid_group *group = from_work(group, work, period.work);
+
+	spin_lock_bh(&group->lock);
+	group->busy = !group->dead && time_before(jiffies, group->sent_at + BUSY_TIME);
+	if (group->busy) {
+		braid_listeners_age(group);
+		probe(group);
+		group->periods += group->periods < 2;
+		queue_delayed_work(system_unbound_wq, &group->period,
+				   PERIOD * (1 + group->nr_listeners / LISTENERS_A_PERIOD));
+	}
+	spin_unlock_bh(&group->lock);
+	wake_up_all(&group->node->room);
+}
+
+void braid_cast_init(struct braid_group *group)
+{
+	spin_lock_init(&group->lock);
+	INIT_LIST_HEAD(&group->listeners);
+	INIT_LIST_HEAD(&group->direct);
+	INIT_DELAYED_WORK(&group->period, period);
+	group->sent_at = jiffies;
+}
+
+/* Under RCU. Returns the group, locked and kept busy, or NULL if it cannot be had. */
+static struct braid_group *lock_group(struct braid_node *node, const struct in6_addr *gid)
+{
+	u32 key = braid_group_key(gid) | BRAID_KEY_SENDS;
+	struct braid_group *group = braid_group_find(node, key) ?:
+				    braid_group_get(node, key, GFP_ATOMIC | __GFP_NOWARN);
+
+	if (!group)
+		return NULL;
+	spin_lock(&group->lock);
+	if (group->dead) {
+		spin_unlock(&group->lock);
+		return NULL;
+	}
+	/* For sparse, which cannot follow a lock that only success holds. */
+	__release(&group->lock);
+	group->sent_at = jiffies;
+	if (group->ready && !group->busy) {
+		group->busy = true;
+		queue_delayed_work(system_unbound_wq, &group->period, 0);
+	}
+	return group;
+}
+
+static void unlock_group(struct braid_group *group)
+{
+	__acquire(&group->lock);
+	spin_unlock(&group->lock);
+}
+
+/*
+ * With bottom halves off. If this is true, the node's @room is woken once it may not
+ * be. A new group's first message waits for the answers to its first probes.
+ */
+bool braid_cast_must_wait(struct braid_node *node, const struct in6_addr *gid)
+{
+	struct braid_group *group;
+	bool wait;
+
+	guard(rcu)();
+	group = lock_group(node, gid);
+	if (!group)
+		return false;
+	wait = !group->ready || (group->periods < 2 && braid_listeners_in_doubt(group)) ||
+	       braid_listeners_lag(group, window_of(group));
+	unlock_group(group);
+	return wait;
+}
+
+/* With bottom halves off. Takes @skb: a linear UD message with room for our header. */
+void braid_cast_send(struct braid_node *node, const struct in6_addr *gid, struct sk_buff *skb,
+		     u8 lane)
+{
+	struct braid_group *group;
+	unsigned long used;
+	unsigned int id;
+	bool poll;
+
+	guard(rcu)();
+	group = lock_group(node, gid);
+	if (!group || !group->ready) {
+		if (group)
+			unlock_group(group);
+		braid_mail_flood(node, skb, lane);
+		return;
+	}
+	group->lane = lane;
+	group->position += skb->len + MESSAGE_COST;
+	poll = group->position - group->polled >= window_of(group) / POLLS_A_WINDOW;
+	if (poll)
+		group->polled = group->position;
+	push_header(group, skb, poll ? BRAID_CAST_POLL : 0,
+		    atomic_inc_return(&node->multicast.sequence));
+	braid_listeners_plan(group);
+	used = group->used;
+	for_each_set_bit(id, &used, BRAID_MAX_RAILS)
+		send_by_rail(group, id, skb, lane);
+	braid_count(node, BRAID_COUNT_TX_GROUP_CASTS, hweight_long(used));
+	send_directly(group, skb, lane, false);
+	unlock_group(group);
+	consume_skb(skb);
+}

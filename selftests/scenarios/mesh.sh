@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash
+# Hosts that are cabled to each other, as namespaces of one guest.
+
+# shellcheck source=selftests/lib.sh
+. /src/selftests/lib.sh
+# shellcheck source=selftests/multicast/lib.sh
+. /src/selftests/multicast/lib.sh
+
+declare -a hosts
+
+start_mesh() {
+	local host
+
+	grid A "$@"
+	for host in "${hosts[@]}"; do
+		place A "$host"
+	done
+	await 60 mesh_whole A $((${#hosts[@]} - 1))
+}
+
+# Lines of "HOST-NIC BYTES", from the kernel's own counters
+sent_bytes() {
+	# shellcheck disable=SC2016 # The guest's shell expands these.
+	on A sh -c 'for host; do echo $host; nsenter --net=/run/netns/$host cat /proc/net/dev; done' \
+		sh "${hosts[@]}" |
+		awk 'NF == 1 { host = $1 } /(east|west|north|south):/ { print host "-" $1, $10 }' |
+		tr -d : | sort
+}
+
+# xy_union SOURCE MEMBER...: the NICs by which the XY paths leave, without rings
+xy_union() {
+	local member x y
+
+	for member in "${@:2}"; do
+		x=${1:1:1} y=${1:2:1}
+		while ((x < ${member:1:1})); do echo "m$((x++))$y-east"; done
+		while ((x > ${member:1:1})); do echo "m$((x--))$y-west"; done
+		while ((y < ${member:2:1})); do echo "m$x$((y++))-north"; done
+		while ((y > ${member:2:1})); do echo "m$x$((y--))-south"; done
+	done | sort -u
+}
+
+# crossings GROUP SOURCE MEMBER...: cast, and print each NIC that carried it, once a copy.
+# Probes, reports and headers come to less than a fifth of one.
+crossings() {
+	local before
+
+	before=$(sent_bytes)
+	# shellcheck disable=SC2046 # These are several names.
+	on A caster -g "$1" -n 200 -f "${device[$2]}" $(devices_of "${@:3}") | all_got 200 $(($# - 2))
+	join <(echo "$before") <(sent_bytes) | awk '{
+		copies = ($3 - $2) / (200 * 4096)
+		for (; copies >= 1; copies--) print $1
+		if (copies > 0.3) print $1, "and", copies, "more"
+	}'
+}
+
+random_groups() {
+	local turn chosen said
+
+	for ((turn = 1; turn <= 3 * stretch; turn++)); do
+		mapfile -t chosen < <(printf '%s\n' "${hosts[@]}" |
+			awk -v seed=$((seed * 100 + turn)) 'BEGIN { srand(seed) } { print rand(), $0 }' |
+			sort | cut -d' ' -f2 | head -n $((2 + (seed + 6 * turn) % 15)))
+		said=$(crossings "$turn" "${chosen[@]}")
+		equal "$(xargs <<<"$said")" "$(xy_union "${chosen[@]}" | xargs)"
+	done
+}
+
+two_sources() {
+	on A caster -n 100 -s 100 -f braid100 -f braid133 braid100 braid121 braid133 | all_got 200 3
+}
+
+corners() {
+	local before
+
+	before=$(sent_bytes)
+	verified m00 m33
+	connects m00 m33
+	equal "$(join <(echo "$before") <(sent_bytes) | awk '$3 - $2 > 50000 && /east|north/ { print $1 }' |
+		xargs)" "$({ xy_union m00 m03; xy_union m03 m33; xy_union m00 m33; } | sort | xargs)"
+}
+
+# silence HOST NIC: it sends nothing, and keeps its carrier
+silence() {
+	batch "$1" tc "qdisc replace dev $2 root pfifo limit 0"
+	echo "$@" >>/run/silenced
+}
+
+delivers() {
+	carries "$1" mesh
+}
+
+# The QPs have the usual timeout.
+row_survives() {
+	start_traffic m01 m31 stream -t "$([[ $soak ]] && echo 19 || echo 15)"
+	delivers m01
+	silence m11 east
+	rail_is m11 east '.reason == "no-answer"'
+	delivers m01
+	# Whichever way it goes round now, a relay on it dies.
+	each "m20 m22" on ip link set west down
+	on m22 ip link set west up
+	delivers m01
+	on A braidctl delete braid112 --force
+	on m20 ip link set west up
+	delivers m01
+	end_traffic
+	place A m12
+}
+
+tree_heals() {
+	local said
+
+	silence m10 east
+	silence m20 west
+	on m00 ping -c 1 -W 1 "${address[m30]}" || true
+	rail_is m10 east '.reason == "no-answer"'
+	said=$(crossings 200 m00 m30 m33 m02)
+	[[ $said != *m10-east* && $said != *more* ]] || fail "it went by: $said"
+}
+
+after_case() {
+	local host nic
+
+	[[ -e /run/silenced ]] || return 0
+	while read -r host nic; do
+		on "$host" tc qdisc del dev "$nic" root
+	done </run/silenced
+	rm /run/silenced
+	await 60 whole
+}
+
+whole() {
+	mesh_whole A 15 && on A braidctl show --json | jq -e 'all(.[].rails[]; .state == "up")'
+}
+
+rings() {
+	remove_namespaces A
+	start_mesh 4 1 rings
+	holds m00 '.mesh == { x: 0, y: 0, columns: 4, rows: 1, ring_x: true, ring_y: false, rival: null }'
+	equal "$(crossings 1 m00 m30 m10 | xargs)" "m00-east m00-west"
+	on m00 ip link set west down
+	verified m00 m30
+}
+
+miscabling() {
+	remove_namespaces A
+	grid A 2 2
+	place A m00
+	place A m10
+	place A m01 1,1
+	rail_is m00 north '.reason == "miscabled" and (.neighbour | test("^south of braid101 on .* at 1,1$"))'
+	says 'leads to north of braid100 on .* at 0,0' on m01 braidctl show
+	rail_is m00 east '.state == "up"'
+	place A m11 0,0
+	eventually m00 '.mesh.rival != null'
+	refuses 'X,Y' on A braidctl create braid9 --mesh 3
+	refuses '31' on A braidctl create braid9 --mesh 1,32
+	refuses 'keeps its place' on A braidctl rail del braid100 mesh
+}
+
+guests A
+boot --cpus 2 --memory 1024
+start_mesh 4 4
+
+check "random groups cross exactly the links of their XY paths" random_groups
+check "a group has two sources, which listen too" two_sources
+check "opposite corners use XY and YX, for RC and rdma_cm" corners
+check "a QP in one row outlives links and a relay" row_survives
+check "a tree goes round a dead link" tree_heals
+check "a row that is a ring" rings
+check "miscabling is reported by name" miscabling
