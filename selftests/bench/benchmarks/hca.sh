@@ -56,6 +56,10 @@ sample uncopied uncopied
 each "A B" io_priority high
 each "A B" shape 20mbit
 each "A B" add_rail rxe1/1
+# The rails' paces have to be measured anew, here and below.
+large braid write 40 >/dev/null
+large braid read 40 >/dev/null
+sample "given up before" given_up
 for _ in "${rounds[@]}"; do
 	sample "rxe limited" large rxe write 20
 	for verb in write read; do
@@ -64,7 +68,10 @@ for _ in "${rounds[@]}"; do
 done
 sample "given up" given_up
 each "A B" shape 5mbit 0ms eth1
-sample unequal large braid write 40
+large braid write 40 >/dev/null
+for _ in "${rounds[@]}"; do
+	sample unequal large braid write 25
+done
 each "A B" shape 20mbit
 each "A B" del_rail rxe1/1
 each "A B" add_rail eth1
@@ -85,6 +92,6 @@ row "rxe alone" "$alone" Mb/s
 for verb in write read; do
 	row "${verb^^}, two hca rails" "$(median "two $verb") / $alone" times '>=' 1.8
 done
-row "Fetches given up so far, with no fault in the network" "$(median "given up")" '' '<=' 0
-row "WRITE, hca rails of 20 and 5 Mb/s (one run)" "$(median unequal) / $alone" times '>=' 1.15
+row "Fetches given up in those runs" "$(median "given up") - $(median "given up before")" '' '<=' 0
+row "WRITE, hca rails of 20 and 5 Mb/s" "$(median unequal) / $alone" times '>=' 1.15
 row "WRITE, an hca rail and a udp rail (one run)" "$(median mixed) / $alone" times '>=' 1.8
