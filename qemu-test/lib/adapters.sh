@@ -32,12 +32,14 @@ adapter_json() {
 		52:54:00:01: "${lab_address[$1]##*.}"
 }
 
-# start_adapter GUEST: bring its physical function up
+# start_adapter GUEST: bring its physical function up. That must not answer ARP for
+# its VFs, since rxe goes by the neighbour table and not by its address handles.
 start_adapter() {
 	# shellcheck disable=SC2016 # The guest's shell expands it.
 	on "$1" sh -ec 'modprobe -a igb igbvf rdma_rxe
 		until [ -d /sys/bus/pci/drivers/igb/0*/net/* ]; do sleep 0.05; done
 		ip link set $(ls /sys/bus/pci/drivers/igb/0*/net) name pf0 up
+		echo 1 >/proc/sys/net/ipv4/conf/pf0/arp_ignore
 		until grep -q 1 /sys/class/net/pf0/carrier; do sleep 0.05; done'
 }
 

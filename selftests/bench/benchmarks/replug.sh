@@ -5,10 +5,12 @@
 # shellcheck source=selftests/bench/lib.sh
 . /src/selftests/bench/lib.sh
 
-# Makes the VF's RDMA device, and prints the seconds until data is fetched again.
+# Makes the VF's RDMA device once it has a carrier, which takes igbvf up to two seconds.
+# Prints the milliseconds until data is fetched again.
 comeback() {
 	# shellcheck disable=SC2016 # The guest's shell expands these.
 	on A bash -ec 'counter=/sys/class/infiniband/braid1/ports/1/hw_counters/rx_fetched_bytes
+		while (($(</sys/class/net/vf0/carrier) == 0)); do sleep 0.05; done
 		before=$(<$counter) start=$EPOCHREALTIME
 		rdma link add $1 type rxe netdev vf0
 		while read -r bytes <$counter && ((bytes == before)); do sleep 0.05; done
