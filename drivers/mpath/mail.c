@@ -63,6 +63,7 @@ static void label(struct sk_buff *skb, enum braid_mail_kind kind, u8 lane)
 		.length = skb->len,
 		.retries = kind == BRAID_MAIL_URGENT ? RETRIES : 0,
 		.lane = lane,
+		.casual = kind == BRAID_MAIL_CONTROL,
 	};
 	braid_cb(skb)->kind = kind;
 }

@@ -141,7 +141,7 @@ enum braid_mail_kind {
 	BRAID_MAIL_UD,
 	/* A duplicate does no harm, and a loss would cost seconds. */
 	BRAID_MAIL_URGENT,
-	/* Multicast's reports, which others' datagrams must not crowd out. */
+	/* Multicast's rosters and reports, which others' datagrams must not crowd out. */
 	BRAID_MAIL_CONTROL,
 	BRAID_MAIL_KINDS
 };
@@ -164,6 +164,7 @@ enum braid_mail_type {
  * @token: that its packets to groups carry
  * @sequence: of its last message
  * @number: of its last cast on a rail
+ * @queued: the memory of all messages that wait for their groups
  * @rosters: peers', on their way to @work
  * @answers: to those; under the node's mutex
  */
@@ -177,6 +178,7 @@ struct braid_multicast {
 	__be64 token;
 	atomic_t sequence;
 	atomic_t number;
+	atomic_t queued;
 	struct sk_buff_head rosters;
 	struct sk_buff_head answers;
 	struct delayed_work work;

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Sends to a group. Nothing is sent again, but senders are held to the pace of the
+ * Sends to a group. Nothing is sent again, but messages leave at the pace of the
  * slowest listener, so that a program that floods loses nothing to its own queues.
+ * They wait here and not in their QPs, which a program may destroy once it has posted.
  */
 #include <linux/etherdevice.h>
 
@@ -14,6 +15,10 @@
 
 /* What a message counts beyond its bytes, so that queues hold a window of small ones. */
 #define MESSAGE_COST		256
+
+/* Above these, in memory for one group and for all, senders wait. */
+#define CROWDED			SZ_1M
+#define ALL_CROWDED		SZ_16M
 
 /* Every way is probed once a period, for this long after the last message. */
 #define PERIOD			(HZ / 10)
@@ -132,99 +137,14 @@ static void probe(struct braid_group *group)
 	consume_skb(skb);
 }
 
-static void period(struct work_struct *work)
+static void emit(struct braid_group *group, struct sk_buff *skb)
 {
-	struct braid_group *group = from_work(group, work, period.work);
-
-	spin_lock_bh(&group->lock);
-	group->busy = !group->dead && time_before(jiffies, group->sent_at + BUSY_TIME);
-	if (group->busy) {
-		braid_listeners_age(group);
-		probe(group);
-		group->periods += group->periods < 2;
-		queue_delayed_work(system_unbound_wq, &group->period,
-				   PERIOD * (1 + group->nr_listeners / LISTENERS_A_PERIOD));
-	}
-	spin_unlock_bh(&group->lock);
-	wake_up_all(&group->node->room);
-}
-
-void braid_cast_init(struct braid_group *group)
-{
-	spin_lock_init(&group->lock);
-	INIT_LIST_HEAD(&group->listeners);
-	INIT_LIST_HEAD(&group->direct);
-	INIT_DELAYED_WORK(&group->period, period);
-	group->sent_at = jiffies;
-}
-
-/* Under RCU. Returns the group, locked and kept busy, or NULL if it cannot be had. */
-static struct braid_group *lock_group(struct braid_node *node, const struct in6_addr *gid)
-{
-	u32 key = braid_group_key(gid) | BRAID_KEY_SENDS;
-	struct braid_group *group = braid_group_find(node, key) ?:
-				    braid_group_get(node, key, GFP_ATOMIC | __GFP_NOWARN);
-
-	if (!group)
-		return NULL;
-	spin_lock(&group->lock);
-	if (group->dead) {
-		spin_unlock(&group->lock);
-		return NULL;
-	}
-	/* For sparse, which cannot follow a lock that only success holds. */
-	__release(&group->lock);
-	group->sent_at = jiffies;
-	if (group->ready && !group->busy) {
-		group->busy = true;
-		queue_delayed_work(system_unbound_wq, &group->period, 0);
-	}
-	return group;
-}
-
-static void unlock_group(struct braid_group *group)
-{
-	__acquire(&group->lock);
-	spin_unlock(&group->lock);
-}
-
-/*
- * With bottom halves off. If this is true, the node's @room is woken once it may not
- * be. A new group's first message waits for the answers to its first probes.
- */
-bool braid_cast_must_wait(struct braid_node *node, const struct in6_addr *gid)
-{
-	struct braid_group *group;
-	bool wait;
-
-	guard(rcu)();
-	group = lock_group(node, gid);
-	if (!group)
-		return false;
-	wait = !group->ready || (group->periods < 2 && braid_listeners_in_doubt(group)) ||
-	       braid_listeners_lag(group, window_of(group));
-	unlock_group(group);
-	return wait;
-}
-
-/* With bottom halves off. Takes @skb: a linear UD message with room for our header. */
-void braid_cast_send(struct braid_node *node, const struct in6_addr *gid, struct sk_buff *skb,
-		     u8 lane)
-{
-	struct braid_group *group;
+	struct braid_node *node = group->node;
 	unsigned long used;
 	unsigned int id;
 	bool poll;
 
-	guard(rcu)();
-	group = lock_group(node, gid);
-	if (!group || !group->ready) {
-		if (group)
-			unlock_group(group);
-		braid_mail_flood(node, skb, lane);
-		return;
-	}
-	group->lane = lane;
+	group->lane = skb->priority;
 	group->position += skb->len + MESSAGE_COST;
 	poll = group->position - group->polled >= window_of(group) / POLLS_A_WINDOW;
 	if (poll)
@@ -234,9 +154,147 @@ void braid_cast_send(struct braid_node *node, const struct in6_addr *gid, struct
 	braid_listeners_plan(group);
 	used = group->used;
 	for_each_set_bit(id, &used, BRAID_MAX_RAILS)
-		send_by_rail(group, id, skb, lane);
+		send_by_rail(group, id, skb, group->lane);
 	braid_count(node, BRAID_COUNT_TX_GROUP_CASTS, hweight_long(used));
-	send_directly(group, skb, lane, false);
-	unlock_group(group);
-	consume_skb(skb);
+	send_directly(group, skb, group->lane, false);
+}
+
+static struct sk_buff *dequeue(struct braid_group *group)
+{
+	struct sk_buff *skb = __skb_dequeue(&group->queue);
+
+	group->queued -= skb->truesize;
+	atomic_sub(skb->truesize, &group->node->multicast.queued);
+	return skb;
+}
+
+/* Sends what may go. A new group's messages wait for the answers to its first probes. */
+void braid_cast_pump(struct braid_group *group)
+{
+	struct sk_buff *skb;
+
+	lockdep_assert_held(&group->lock);
+
+	if (!group->ready || (group->periods < 2 && braid_listeners_in_doubt(group)))
+		return;
+	group->periods = 2;
+	while (!skb_queue_empty(&group->queue) && !braid_listeners_lag(group, window_of(group))) {
+		skb = dequeue(group);
+		emit(group, skb);
+		consume_skb(skb);
+		group->sent_at = jiffies;
+	}
+	if (group->crowded && group->queued < CROWDED / 2) {
+		group->crowded = false;
+		wake_up_all(&group->node->room);
+	}
+}
+
+static void keep_busy(struct braid_group *group)
+{
+	group->sent_at = jiffies;
+	if (group->ready && !group->busy) {
+		group->busy = true;
+		queue_delayed_work(system_unbound_wq, &group->period, 0);
+	}
+}
+
+static void period(struct work_struct *work)
+{
+	struct braid_group *group = from_work(group, work, period.work);
+
+	spin_lock_bh(&group->lock);
+	group->busy = !group->dead &&
+		      (group->queued || time_before(jiffies, group->sent_at + BUSY_TIME));
+	if (group->busy) {
+		braid_listeners_age(group);
+		probe(group);
+		group->periods += group->periods < 2;
+		braid_cast_pump(group);
+		queue_delayed_work(system_unbound_wq, &group->period,
+				   PERIOD * (1 + group->nr_listeners / LISTENERS_A_PERIOD));
+	}
+	spin_unlock_bh(&group->lock);
+}
+
+void braid_cast_init(struct braid_group *group)
+{
+	spin_lock_init(&group->lock);
+	INIT_LIST_HEAD(&group->listeners);
+	INIT_LIST_HEAD(&group->direct);
+	__skb_queue_head_init(&group->queue);
+	INIT_DELAYED_WORK(&group->period, period);
+	group->sent_at = jiffies;
+}
+
+/* The group has its routes and listeners. */
+void braid_cast_start(struct braid_group *group)
+{
+	spin_lock_bh(&group->lock);
+	group->ready = true;
+	if (group->queued)
+		keep_busy(group);
+	spin_unlock_bh(&group->lock);
+}
+
+/* The group is dead. */
+void braid_cast_stop(struct braid_group *group)
+{
+	disable_delayed_work_sync(&group->period);
+	braid_listeners_purge(group);
+	while (group->queued)
+		braid_mail_drop(group->node, dequeue(group));
+}
+
+static u32 key_of(const struct in6_addr *gid)
+{
+	return braid_group_key(gid) | BRAID_KEY_SENDS;
+}
+
+/* With bottom halves off. If this is true, the node's @room is woken once it may not be. */
+bool braid_cast_must_wait(struct braid_node *node, const struct in6_addr *gid)
+{
+	struct braid_group *group;
+	bool wait;
+
+	guard(rcu)();
+	group = braid_group_find(node, key_of(gid));
+	if (!group)
+		return false;
+	spin_lock(&group->lock);
+	wait = group->queued >= (atomic_read(&node->multicast.queued) < ALL_CROWDED ? CROWDED : 1);
+	group->crowded |= wait;
+	spin_unlock(&group->lock);
+	return wait;
+}
+
+static bool enqueue(struct braid_group *group, struct sk_buff *skb)
+{
+	bool taken;
+
+	spin_lock(&group->lock);
+	taken = !group->dead && group->queued < 2 * CROWDED;
+	if (taken) {
+		__skb_queue_tail(&group->queue, skb);
+		group->queued += skb->truesize;
+		atomic_add(skb->truesize, &group->node->multicast.queued);
+		keep_busy(group);
+		braid_cast_pump(group);
+	}
+	spin_unlock(&group->lock);
+	return taken;
+}
+
+/* With bottom halves off. Takes @skb: a linear UD message with room for our header. */
+void braid_cast_send(struct braid_node *node, const struct in6_addr *gid, struct sk_buff *skb,
+		     u8 lane)
+{
+	struct braid_group *group;
+
+	guard(rcu)();
+	group = braid_group_find(node, key_of(gid)) ?:
+		braid_group_get(node, key_of(gid), GFP_ATOMIC | __GFP_NOWARN);
+	skb->priority = lane;
+	if (!group || !enqueue(group, skb))
+		braid_mail_flood(node, skb, lane);
 }

@@ -60,7 +60,6 @@ static void remove(struct braid_listener *listener)
 	group->planned = false;
 	spin_unlock(&group->lock);
 	spin_unlock_bh(&listener->peer->lock);
-	wake_up_all(&group->node->room);
 	kfree(listener);
 }
 
@@ -196,7 +195,7 @@ void braid_listeners_age(struct braid_group *group)
 	group->planned = false;
 }
 
-/* Whether some live listener is @window behind. Its next report then wakes the senders. */
+/* Whether some live listener is @window behind. Its next report then sends more. */
 bool braid_listeners_lag(struct braid_group *group, u32 window)
 {
 	struct braid_listener *listener, *slowest = NULL;
@@ -253,7 +252,6 @@ void braid_listener_report(struct braid_peer *peer, const struct sk_buff *skb)
 	struct braid_listener *listener;
 	struct braid_group *group;
 	u32 position;
-	bool wake;
 
 	lockdep_assert_held(&peer->lock);
 
@@ -278,8 +276,7 @@ void braid_listener_report(struct braid_peer *peer, const struct sk_buff *skb)
 	if (report.way == listener->way &&
 	    group->position - position < group->position - listener->position)
 		listener->position = position;
-	wake = group->slowest == listener || (!group->planned && group->periods < 2);
+	if (group->slowest == listener || (!group->planned && group->periods < 2))
+		braid_cast_pump(group);
 	spin_unlock(&group->lock);
-	if (wake)
-		wake_up_all(&peer->node->room);
 }

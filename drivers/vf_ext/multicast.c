@@ -141,8 +141,8 @@ static bool retire(struct braid_group *group, bool force)
 	u8 id;
 
 	spin_lock_bh(&group->lock);
-	group->dead = force || (sends ? time_after(jiffies, group->sent_at + IDLE_TIME) :
-					!group->attached);
+	group->dead = force || (!group->attached && !group->queued &&
+				(!sends || time_after(jiffies, group->sent_at + IDLE_TIME)));
 	spin_unlock_bh(&group->lock);
 	if (!group->dead)
 		return false;
@@ -152,8 +152,7 @@ static bool retire(struct braid_group *group, bool force)
 	multicast->counts[sends]--;
 	WRITE_ONCE(multicast->version, multicast->version + 1);
 	spin_unlock_bh(&multicast->lock);
-	disable_delayed_work_sync(&group->period);
-	braid_listeners_purge(group);
+	braid_cast_stop(group);
 	for (id = 0; id < BRAID_MAX_RAILS; id++)
 		if (group->rails[id].route)
 			replace_route(group, id, (struct braid_group_rail) {});
@@ -174,10 +173,7 @@ static void tend(struct braid_group *group)
 	if (group->ready)
 		return;
 	braid_search_everyone(group->node);
-	spin_lock_bh(&group->lock);
-	group->ready = true;
-	spin_unlock_bh(&group->lock);
-	wake_up_all(&group->node->room);
+	braid_cast_start(group);
 }
 
 /* Groups leave the table only under the node's mutex, and enter it at a chain's head. */

@@ -149,7 +149,9 @@ struct braid_listener {
  * @dead: it is out of the table
  * @planned: @used, @direct and each listener's way are up to date
  * @used: the rails that carry its messages, a bit each
- * @slowest: the listener that its senders wait for, if they do
+ * @slowest: the listener that @queue waits for, if it does
+ * @queue: messages that wait, which take the memory @queued
+ * @crowded: a sender waits for room in it
  * @floor: no live listener is behind this position
  * @polled: the position of the last poll
  * @periods: that have begun, up to two
@@ -184,6 +186,9 @@ struct braid_group {
 	u8 periods;
 	u8 lane;
 	bool busy;
+	bool crowded;
+	struct sk_buff_head queue;
+	u32 queued;
 	unsigned long sent_at;
 	struct delayed_work period;
 };
@@ -208,6 +213,9 @@ unsigned long braid_rosters_tell(struct braid_node *node);
 
 /* cast.c */
 void braid_cast_init(struct braid_group *group);
+void braid_cast_start(struct braid_group *group);
+void braid_cast_stop(struct braid_group *group);
+void braid_cast_pump(struct braid_group *group);
 bool braid_cast_must_wait(struct braid_node *node, const struct in6_addr *gid);
 void braid_cast_send(struct braid_node *node, const struct in6_addr *gid, struct sk_buff *skb,
 		     u8 lane);

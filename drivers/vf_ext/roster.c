@@ -78,7 +78,7 @@ static struct sk_buff *compose(struct braid_node *node, u32 room)
 static void post(struct braid_peer *peer, struct sk_buff *skb)
 {
 	guard(rcu)();
-	braid_mail_send_to(peer, skb, BRAID_MAIL_URGENT, 0);
+	braid_mail_send_to(peer, skb, BRAID_MAIL_CONTROL, 0);
 }
 
 static struct braid_talker *get_talker(struct braid_peer *peer,

@@ -21,3 +21,19 @@ all_got() {
 	[[ $(grep -c " got $1 twice 0 wrong 0 " <<<"$said") == "$2" ]] ||
 		fail "not $2 listeners with $1 each: $said"
 }
+
+# slowest_member GROUP COUNT SOURCE MEMBER...: in Mb/s, of namespaces in A. None may lose any.
+slowest_member() {
+	local said
+
+	# shellcheck disable=SC2046 # These are several names.
+	said=$(on A caster -g "$1" -n "$2" -f "${device[$3]}" $(devices_of "${@:4}"))
+	all_got "$2" $(($# - 3)) <<<"$said"
+	awk '$2 == "got" { print $9 }' <<<"$said" | sort -g | head -n 1
+}
+
+# link_goodput CLIENT SERVER MBPS: in Mb/s, of about four seconds of WRITEs at that rate
+link_goodput() {
+	pair "$1" "$2" ib_write_bw -F -x 1 -s 65536 -t 32 -Q 1 -N -n $(($3 * 8)) 2>/dev/null |
+		awk '$1 == 65536 { print $4 * 8.388608 }'
+}

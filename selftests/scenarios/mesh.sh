@@ -129,17 +129,19 @@ after_case() {
 		on "$host" tc qdisc del dev "$nic" root
 	done </run/silenced
 	rm /run/silenced
-	await 60 whole
+	await 60 whole 15
 }
 
+# whole PEERS
 whole() {
-	mesh_whole A 15 && on A braidctl show --json | jq -e 'all(.[].rails[]; .state == "up")'
+	mesh_whole A "$1" && on A braidctl show --json | jq -e 'all(.[].rails[]; .state == "up")'
 }
 
 rings() {
 	remove_namespaces A
 	start_mesh 4 1 rings
-	holds m00 '.mesh == { x: 0, y: 0, columns: 4, rows: 1, ring_x: true, ring_y: false, rival: null }'
+	eventually m00 '.mesh == { x: 0, y: 0, columns: 4, rows: 1, ring_x: true, ring_y: false, rival: null }'
+	await 30 whole 3
 	equal "$(crossings 1 m00 m30 m10 | xargs)" "m00-east m00-west"
 	on m00 ip link set west down
 	verified m00 m30

@@ -56,7 +56,7 @@ stock_programs() {
 		printed member 'receiving data'
 		says 'return status 0' on $client mckey -m 239.1.2.3 -b "${address[$client]}" -C 20 -s -o
 		finish member
-		pair $client B ib_send_bw -F -c UD -g -s 2048 -n 100 -x 1
+		pair $client B ib_send_bw -F -c UD -g -s 2048 -n 100 -x 0
 	done
 }
 

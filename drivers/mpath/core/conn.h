@@ -21,6 +21,7 @@
 /**
  * struct braid_datagram - an unreliable message; part of a host object
  * @retries: how often it may be sent again if it seems lost
+ * @casual: it is no reason to keep the other paths ready
  */
 struct braid_datagram {
 	struct list_head link;
@@ -28,6 +29,7 @@ struct braid_datagram {
 	u32 length;
 	u8 retries;
 	u8 lane;
+	bool casual;
 };
 
 /* The last STATUS of a flow that has stopped. */

@@ -165,6 +165,11 @@ static struct braid_source *next_source(struct braid_conn *conn)
 	return list_first_entry_or_null(&conn->ready, struct braid_source, ready_link);
 }
 
+static struct braid_datagram *next_datagram(struct braid_conn *conn)
+{
+	return list_first_entry(&conn->datagrams, struct braid_datagram, link);
+}
+
 /* A burst's new data is all of one lane. */
 static void build_flows(struct braid_builder *builder)
 {
@@ -184,16 +189,14 @@ static bool send_data(struct braid_path *path, u32 size, u64 backlog,
 {
 	u32 extra = ack_room(path) + CONTROL_ROOM;
 	struct braid_conn *conn = path->conn;
-	struct braid_datagram *datagram;
 	struct braid_builder builder;
 	u8 strand = braid_spray_strand(path);
 
 	size = min(size, with_headers(backlog + extra, path->mtu));
 	if (datagrams) {
-		datagram = list_first_entry(&conn->datagrams, struct braid_datagram, link);
-		conn->header.lane = datagram->lane;
+		conn->header.lane = next_datagram(conn)->lane;
 		/* A datagram is never split between bursts. */
-		size = max(size, with_headers(extra + datagram->length, path->mtu));
+		size = max(size, with_headers(extra + next_datagram(conn)->length, path->mtu));
 	} else if (next_source(conn)) {
 		conn->header.lane = next_source(conn)->flow->lane;
 	}
@@ -335,7 +338,8 @@ u64 braid_transmit(struct braid_conn *conn)
 				break;
 			continue;
 		}
-		conn->active_until = conn->now + BRAID_ACTIVE_TIME;
+		if (backlog || !conn->paths_up || !next_datagram(conn)->casual)
+			conn->active_until = conn->now + BRAID_ACTIVE_TIME;
 		note_reply(conn);
 		path = choose_path(conn, backlog + conn->datagram_bytes, false, &room,
 				   &deadline);
