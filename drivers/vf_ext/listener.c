@@ -215,7 +215,7 @@ bool braid_listeners_lag(struct braid_group *group, u32 window)
 	return group->slowest;
 }
 
-/* Whether a listener in the network has yet to be found a cheaper way than the direct one. */
+/* Whether further reports might show a cheaper plan. */
 bool braid_listeners_in_doubt(struct braid_group *group)
 {
 	struct braid_listener *listener;
@@ -224,7 +224,7 @@ bool braid_listeners_in_doubt(struct braid_group *group)
 	list_for_each_entry(listener, &group->direct, direct_link)
 		if (braid_peer_is_far(listener->peer))
 			return true;
-	return false;
+	return hweight16(group->used) > 1;
 }
 
 /* Of those that share memory, the one with the lowest id serves the rest. */
