@@ -56,18 +56,20 @@ place() {
 			--mesh ${3:-${2:1:1},${2:2:1}} \$rails"
 }
 
-# shape_grid GUEST QDISC...: give every NIC these, each the child of the one before
-shape_grid() {
-	local host lines=() commands='' parent=root n=0 qdisc
+# on_cables GUEST TC-LINE...: for every NIC of the grid, as $nic
+on_cables() {
+	local host lines=() commands
 
-	for qdisc in "${@:2}"; do
-		commands+="qdisc replace dev \$nic $parent handle $((++n)): $qdisc\\n"
-		parent="parent $n:1"
-	done
+	commands=$(printf '%s\\n' "${@:2}")
 	for host in "${hosts[@]}"; do
 		lines+=("$(for_cables "$host" "printf \"$commands\"") | tc -n $host -batch -")
 	done
 	script "$1" "${lines[@]}"
+}
+
+# shape_grid GUEST QDISC QDISC: give every NIC the first, with the second for its queue
+shape_grid() {
+	on_cables "$1" "qdisc replace dev \$nic root handle 1: $2" "qdisc replace dev \$nic parent 1:1 $3"
 }
 
 # mesh_whole GUEST PEERS: every device has so many peers, and a path up to each

@@ -17,6 +17,10 @@ start_mesh() {
 		place A "$host"
 	done
 	await 60 mesh_whole A $((${#hosts[@]} - 1))
+	# Only a burst of data is this long. A message of 4096 bytes is one of three packets.
+	# shellcheck disable=SC2016 # The guest's shell expands it.
+	on_cables A 'qdisc add dev $nic clsact' \
+		'filter add dev $nic egress protocol ipv6 u32 match u16 0x1000 0xf000 at 4 action pass'
 }
 
 # Lines of "HOST-NIC BYTES", from the kernel's own counters
@@ -26,6 +30,17 @@ sent_bytes() {
 		sh "${hosts[@]}" |
 		awk 'NF == 1 { host = $1 } /(east|west|north|south):/ { print host "-" $1, $10 }' |
 		tr -d : | sort
+}
+
+# Lines of "HOST-NIC MESSAGES", from those filters
+sent_messages() {
+	local host lines=()
+
+	for host in "${hosts[@]}"; do
+		# shellcheck disable=SC2016 # The guest's shell expands it.
+		lines+=("$(for_cables "$host" 'echo '"$host"'-$nic; tc -n '"$host"' -s filter show dev $nic egress')")
+	done
+	script A "${lines[@]}" | awk '/^m[0-9]/ { nic = $1 } $1 == "Sent" { print nic, $4 / 3 }' | sort
 }
 
 # xy_union SOURCE MEMBER...: the NICs by which the XY paths leave, without rings
@@ -41,19 +56,16 @@ xy_union() {
 	done | sort -u
 }
 
-# crossings GROUP SOURCE MEMBER...: cast, and print each NIC that carried it, once a copy.
-# Probes, reports and headers come to less than a fifth of one.
+# crossings GROUP SOURCE MEMBER...: cast, and print the NICs that carried it. Each must
+# have carried every message once.
 crossings() {
 	local before
 
-	before=$(sent_bytes)
+	before=$(sent_messages)
 	# shellcheck disable=SC2046 # These are several names.
 	on A caster -g "$1" -n 200 -f "${device[$2]}" $(devices_of "${@:3}") | all_got 200 $(($# - 2))
-	join <(echo "$before") <(sent_bytes) | awk '{
-		copies = ($3 - $2) / (200 * 4096)
-		for (; copies >= 1; copies--) print $1
-		if (copies > 0.3) print $1, "and", copies, "more"
-	}'
+	join <(echo "$before") <(sent_messages) |
+		awk '$3 - $2 { print $1 ($3 - $2 == 200 ? "" : ", " $3 - $2 " times") }' | xargs
 }
 
 random_groups() {
@@ -64,7 +76,7 @@ random_groups() {
 			awk -v seed=$((seed * 100 + turn)) 'BEGIN { srand(seed) } { print rand(), $0 }' |
 			sort | cut -d' ' -f2 | head -n $((2 + (seed + 6 * turn) % 15)))
 		said=$(crossings "$turn" "${chosen[@]}")
-		equal "$(xargs <<<"$said")" "$(xy_union "${chosen[@]}" | xargs)"
+		equal "$said" "$(xy_union "${chosen[@]}" | xargs)"
 	done
 }
 
@@ -118,7 +130,7 @@ tree_heals() {
 	on m00 ping -c 1 -W 1 "${address[m30]}" || true
 	rail_is m10 east '.reason == "no-answer"'
 	said=$(crossings 200 m00 m30 m33 m02)
-	[[ $said != *m10-east* && $said != *more* ]] || fail "it went by: $said"
+	[[ $said != *m10-east* && $said != *times* ]] || fail "it went by: $said"
 }
 
 after_case() {
@@ -138,11 +150,14 @@ whole() {
 }
 
 rings() {
+	local said
+
 	remove_namespaces A
 	start_mesh 4 1 rings
 	eventually m00 '.mesh == { x: 0, y: 0, columns: 4, rows: 1, ring_x: true, ring_y: false, rival: null }'
 	await 30 whole 3
-	equal "$(crossings 1 m00 m30 m10 | xargs)" "m00-east m00-west"
+	said=$(crossings 1 m00 m30 m10)
+	equal "$said" "m00-east m00-west"
 	on m00 ip link set west down
 	verified m00 m30
 }

@@ -46,6 +46,11 @@ static inline void list_add_tail(struct list_head *link, struct list_head *head)
 	list_add(link, head->prev);
 }
 
+static inline bool list_is_singular(const struct list_head *head)
+{
+	return head->next != head && head->next == head->prev;
+}
+
 /* As in the kernel, a second removal crashes. */
 static inline void list_del(struct list_head *link)
 {
