@@ -109,7 +109,10 @@ static void push_header(struct braid_group *group, struct sk_buff *skb, u8 flags
 	memcpy(skb_push(skb, sizeof(header)), &header, sizeof(header));
 }
 
-/* A rail's probe is a whole packet, since smaller ones might pass where that does not. */
+/*
+ * A rail's probe is a whole packet, since smaller ones might pass where that does not.
+ * On a rail that has just carried messages, the next one serves instead.
+ */
 static void probe(struct braid_group *group)
 {
 	struct sk_buff *skb = alloc_skb(MAX_PROBE, GFP_ATOMIC | __GFP_NOWARN);
@@ -125,13 +128,16 @@ static void probe(struct braid_group *group)
 		rail->limit = rail->route ? rail->route->port->ops->groups->limit(rail->route) : 0;
 		if (rail->limit < BRAID_MIN_PACKET)
 			rail->limit = 0;
-		if (!rail->limit || !group->nr_listeners)
+		if (!rail->limit || !group->nr_listeners ||
+		    (group->used & BIT(id) && group->position != group->probed))
 			continue;
 		skb_put_zero(skb, min_t(u32, rail->limit - sizeof(struct braid_wire_part), MAX_PROBE) -
 				  skb->len);
 		send_by_rail(group, id, skb, group->lane);
 		skb_trim(skb, sizeof(struct braid_wire_cast));
 	}
+	group->probed = group->position;
+	group->polled = group->position - window_of(group);
 	braid_listeners_plan(group);
 	send_directly(group, skb, group->lane, true);
 	consume_skb(skb);

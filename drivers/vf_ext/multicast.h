@@ -153,7 +153,7 @@ struct braid_listener {
  * @queue: messages that wait, which take the memory @queued
  * @crowded: a sender waits for room in it
  * @floor: no live listener is behind this position
- * @polled: the position of the last poll
+ * @polled: the position of the last poll, and @probed that of the last period
  * @periods: that have begun, up to two
  * @busy: @period is queued
  * @lane: of its last message, which its probes share
@@ -183,6 +183,7 @@ struct braid_group {
 	u32 position;
 	u32 floor;
 	u32 polled;
+	u32 probed;
 	u8 periods;
 	u8 lane;
 	bool busy;

@@ -21,12 +21,12 @@ for host in "${hosts[@]}"; do
 	place A "$host"
 done
 await 60 mesh_whole A 15
-shape_grid A 'tbf rate 5mbit burst 3200 limit 1000000' 'pfifo_fast'
+shape_grid A 'tbf rate 2mbit burst 3200 limit 1000000' 'pfifo_fast'
 
 for round in "${rounds[@]}"; do
-	sample link link_goodput m00 m10 5
-	sample corners link_goodput m00 m33 10
-	sample members slowest_member "$round" 600 "${hosts[@]}"
+	sample link link_goodput m00 m10 2
+	sample corners link_goodput m00 m33 4
+	sample members slowest_member "$round" 300 "${hosts[@]}"
 	sample idle latency 6
 	spawn bulk A caster -g $((10 + round)) -n 1000000 -f braid100 braid130 braid133
 	printed bulk '^ready'
@@ -35,7 +35,7 @@ for round in "${rounds[@]}"; do
 	stop bulk >/dev/null
 done
 
-heading "A 4 by 4 mesh with cables of 5 Mb/s"
+heading "A 4 by 4 mesh with cables of 2 Mb/s"
 row "One cable's goodput, by RC" "$(median link)" Mb/s
 row "Opposite corners, against that" "$(median corners) / $(median link)" times '>=' 1.8
 row "The slowest of 15 members, of that" "100 * $(median members) / $(median link)" % '>=' 90

@@ -27,18 +27,18 @@ for host in "${hosts[@]}"; do
 	number "$host" "${host#h}"
 	braid "$host" "${host#h}"
 done
-shape h1 5mbit
+shape h1 20mbit
 await 60 on h1 sh -c 'braidctl show | grep -c "via udp" | grep -x 15'
 
 for round in "${rounds[@]}"; do
-	sample link link_goodput h1 h2 5
+	sample link link_goodput h1 h2 20
 	flood on
-	sample fabric slowest_member $((2 * round)) 600 "${hosts[@]}"
+	sample fabric slowest_member $((2 * round)) 2000 "${hosts[@]}"
 	flood off
-	sample unicast slowest_member $((2 * round + 1)) 60 "${hosts[@]}"
+	sample unicast slowest_member $((2 * round + 1)) 150 "${hosts[@]}"
 done
 
-heading "One source and 15 members on a switch, 4 KiB messages, 5 Mb/s"
+heading "One source and 15 members on a switch, 4 KiB messages, 20 Mb/s"
 row "One link's goodput, by RC" "$(median link)" Mb/s
 row "The slowest member, of that" "100 * $(median fabric) / $(median link)" % '>=' 90
 row "The same without multicast in the switch" "$(median unicast)" Mb/s
