@@ -287,7 +287,8 @@ static void take_description(const struct visit *visit)
 	braid_peer_update_paths(peer);
 	braid_rules_reached(peer);
 	braid_claims_update(peer);
-	/* It is alive, whatever became of our last roster. */
+	/* It is alive, and may have forgotten us meanwhile. */
+	peer->multicast.seen = 0;
 	peer->multicast.tries = 0;
 	braid_multicast_kick(peer->node);
 }

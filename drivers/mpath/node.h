@@ -191,6 +191,7 @@ struct braid_multicast {
  * @seen: the version of our roster that it has
  * @sent: the one that it was last sent, which is due again at @tell_at
  * @tries: rosters that it has not answered
+ * @stale: runs of the worker that have to look at its roster again
  */
 struct braid_peer_multicast {
 	struct braid_talker __rcu *talker;
@@ -199,6 +200,7 @@ struct braid_peer_multicast {
 	u32 sent;
 	unsigned long tell_at;
 	u8 tries;
+	u8 stale;
 };
 
 enum braid_peer_flags {

@@ -28,7 +28,7 @@
 /* No cast is longer, so no way needs to prove more. */
 #define MAX_PROBE		(SZ_4K + 128)
 
-static u32 window_of(const struct braid_group *group)
+u32 braid_group_window(const struct braid_group *group)
 {
 	return max(MIN_WINDOW, group->nr_listeners * WINDOW_PER_LISTENER);
 }
@@ -137,7 +137,7 @@ static void probe(struct braid_group *group)
 		skb_trim(skb, sizeof(struct braid_wire_cast));
 	}
 	group->probed = group->position;
-	group->polled = group->position - window_of(group);
+	group->polled = group->position - braid_group_window(group);
 	braid_listeners_plan(group);
 	send_directly(group, skb, group->lane, true);
 	consume_skb(skb);
@@ -152,7 +152,7 @@ static void emit(struct braid_group *group, struct sk_buff *skb)
 
 	group->lane = skb->priority;
 	group->position += skb->len + MESSAGE_COST;
-	poll = group->position - group->polled >= window_of(group) / POLLS_A_WINDOW;
+	poll = group->position - group->polled >= braid_group_window(group) / POLLS_A_WINDOW;
 	if (poll)
 		group->polled = group->position;
 	push_header(group, skb, poll ? BRAID_CAST_POLL : 0,
@@ -184,7 +184,7 @@ void braid_cast_pump(struct braid_group *group)
 	if (!group->ready || (group->periods < 2 && braid_listeners_in_doubt(group)))
 		return;
 	group->periods = 2;
-	while (!skb_queue_empty(&group->queue) && !braid_listeners_lag(group, window_of(group))) {
+	while (!skb_queue_empty(&group->queue) && !braid_listeners_lag(group)) {
 		skb = dequeue(group);
 		emit(group, skb);
 		consume_skb(skb);

@@ -7,6 +7,9 @@
 #include "../device.h"
 #include "multicast.h"
 
+/* No copy comes after this many later messages. */
+#define MAX_AGE		(1 << 24)
+
 /* Under RCU. A source must be a peer, and have given us its token. */
 static struct braid_talker *talker_of(struct braid_node *node, const u8 *id, __be64 incarnation,
 				      __be64 token, struct braid_peer **peer)
@@ -18,7 +21,7 @@ static struct braid_talker *talker_of(struct braid_node *node, const u8 *id, __b
 	return talker && talker->token == token ? talker : NULL;
 }
 
-/* One that is too old to tell counts as a repeat. */
+/* One that is too old to tell counts as a repeat, unless the numbers have gone round. */
 static bool first_copy(struct braid_talker *talker, u32 sequence)
 {
 	s32 ahead;
@@ -26,7 +29,8 @@ static bool first_copy(struct braid_talker *talker, u32 sequence)
 
 	spin_lock(&talker->lock);
 	ahead = talker->begun ? sequence - talker->newest : BRAID_CAST_MEMORY;
-	if (ahead >= BRAID_CAST_MEMORY) {
+	if (ahead >= BRAID_CAST_MEMORY || ahead < -MAX_AGE) {
+		ahead = 0;
 		bitmap_zero(talker->taken, BRAID_CAST_MEMORY);
 		talker->newest = sequence;
 		talker->begun = true;
@@ -86,14 +90,14 @@ static void share(struct braid_peer *source, const struct braid_talker *talker,
 	consume_skb(skb);
 }
 
-/* Without a @talker, a source has no other way to us than the direct one. */
+/* Only this device itself needs no @talker, since it has but one way to itself. */
 static void take(struct braid_peer *source, struct braid_talker *talker, struct sk_buff *skb,
 		 u8 way, const struct braid_peer *sharer)
 {
 	struct braid_node *node = source->node;
 	struct braid_wire_cast cast;
 
-	if (skb_copy_bits(skb, 0, &cast, sizeof(cast)))
+	if ((!talker && source != node->self) || skb_copy_bits(skb, 0, &cast, sizeof(cast)))
 		return;
 	if (cast.flags & BRAID_CAST_SHARE && way == BRAID_WAY_DIRECT && talker)
 		share(source, talker, skb, be32_to_cpu(cast.key));

@@ -24,6 +24,7 @@ static void add(struct braid_group *group, struct braid_peer *peer)
 	struct braid_listener *listener = kzalloc(sizeof(*listener), GFP_KERNEL);
 
 	if (!listener) {
+		peer->multicast.stale = 2;
 		queue_delayed_work(system_unbound_wq, &peer->node->multicast.work, HZ);
 		return;
 	}
@@ -73,6 +74,8 @@ void braid_listeners_update(struct braid_group *group)
 	lockdep_assert_held(&group->node->mutex);
 
 	list_for_each_entry(peer, &group->node->published, published_link) {
+		if (group->ready && !peer->multicast.stale && peer != group->node->self)
+			continue;
 		listens = braid_roster_has(peer, group->key & ~BRAID_KEY_SENDS);
 		listener = find(peer, group->key);
 		if (listens && !listener)
@@ -195,9 +198,10 @@ void braid_listeners_age(struct braid_group *group)
 	group->planned = false;
 }
 
-/* Whether some live listener is @window behind. Its next report then sends more. */
-bool braid_listeners_lag(struct braid_group *group, u32 window)
+/* Whether some live listener is a window behind. Its next report then sends more. */
+bool braid_listeners_lag(struct braid_group *group)
 {
+	u32 window = braid_group_window(group);
 	struct braid_listener *listener, *slowest = NULL;
 
 	lockdep_assert_held(&group->lock);
@@ -246,12 +250,24 @@ static bool take_sharer(struct braid_listener *listener, const u8 *id)
 	return false;
 }
 
+/* One that only repeats itself is as good as silent, or it could hold up all the rest. */
+static void take_position(struct braid_listener *listener, u32 position)
+{
+	u32 behind = listener->group->position - position;
+	u32 before = listener->group->position - listener->position;
+
+	if (listener->silence == MAX_SILENCE ? behind > 2 * braid_group_window(listener->group) :
+					       behind && behind >= before)
+		return;
+	listener->position = position;
+	listener->silence = 0;
+}
+
 void braid_listener_report(struct braid_peer *peer, const struct sk_buff *skb)
 {
 	struct braid_wire_report report;
 	struct braid_listener *listener;
 	struct braid_group *group;
-	u32 position;
 
 	lockdep_assert_held(&peer->lock);
 
@@ -261,21 +277,15 @@ void braid_listener_report(struct braid_peer *peer, const struct sk_buff *skb)
 	if (!listener)
 		return;
 	group = listener->group;
-	position = be32_to_cpu(report.position);
 
 	spin_lock(&group->lock);
 	if (report.way != BRAID_WAY_SHARED || take_sharer(listener, report.sharer)) {
 		group->planned &= !!(proven(listener) & BIT(report.way));
 		listener->heard[0] |= BIT(report.way);
 	}
-	/* One that nobody has waited for may be any distance behind. */
-	if (listener->silence == MAX_SILENCE)
-		listener->position = group->position;
-	listener->silence = 0;
 	/* A poll by another way has not stood in the messages' queue. */
-	if (report.way == listener->way &&
-	    group->position - position < group->position - listener->position)
-		listener->position = position;
+	if (report.way == listener->way)
+		take_position(listener, be32_to_cpu(report.position));
 	if (group->slowest == listener || (!group->planned && group->periods < 2))
 		braid_cast_pump(group);
 	spin_unlock(&group->lock);

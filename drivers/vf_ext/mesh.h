@@ -104,6 +104,7 @@ struct braid_mesh_record {
  * @hello_at: when to greet next, after @hellos so far
  * @generation: of the port, when @route was opened
  * @fresh: a hello that waits for the control worker, if its version is not 0
+ * @greeter: where that came from
  * @up: it has answered, and has not missed too many questions since
  * @doubted: something has been sent, and nothing has come since
  * @disputes: beacons in a row whose digest was not ours; 1 if we have to ask
@@ -124,6 +125,7 @@ struct braid_cable {
 
 	/* The rest is under the mesh's lock. */
 	struct braid_mesh_hello fresh;
+	struct braid_rail_address greeter;
 	struct braid_route *route;
 	u32 limit;
 	bool up;
@@ -208,6 +210,8 @@ braid_mesh_address(const struct braid_rail_address *address)
 /* mesh_cable.c */
 void braid_cable_doubt(struct braid_cable *cable);
 void braid_cable_hear(struct braid_cable *cable, u8 type, const struct braid_cargo *cargo);
+void braid_cable_hear_hello(struct braid_cable *cable, const struct braid_rail_address *greeter,
+			    const struct braid_cargo *cargo);
 void braid_cables_tick(struct timer_list *timer);
 unsigned long braid_cables_run(struct braid_mesh *mesh);
 

@@ -111,7 +111,8 @@ static void hear_beacon(struct braid_cable *cable, u8 type, const struct braid_c
 	}
 }
 
-static void hear_hello(struct braid_cable *cable, const struct braid_cargo *cargo)
+void braid_cable_hear_hello(struct braid_cable *cable, const struct braid_rail_address *greeter,
+			    const struct braid_cargo *cargo)
 {
 	struct braid_mesh_hello hello;
 
@@ -121,21 +122,22 @@ static void hear_hello(struct braid_cable *cable, const struct braid_cargo *carg
 	/* A link may hand us our own. */
 	if (hello.token == cable->token || !braid_place_valid(hello.place))
 		return;
+	spin_lock(&cable->mesh->lock);
 	cable->fresh = hello;
+	cable->greeter = *greeter;
+	spin_unlock(&cable->mesh->lock);
 	braid_node_kick(cable->mesh->node);
 }
 
-/* A packet has come from an administrator, or with the cable's token. */
+/* A packet has come with the cable's token. */
 void braid_cable_hear(struct braid_cable *cable, u8 type, const struct braid_cargo *cargo)
 {
 	spin_lock(&cable->mesh->lock);
-	if (cable->up && type != BRAID_MESH_HELLO) {
+	if (cable->up) {
 		cable->doubted = false;
 		cable->misses = 0;
 	}
-	if (type == BRAID_MESH_HELLO)
-		hear_hello(cable, cargo);
-	else if (type == BRAID_MESH_RECORDS)
+	if (type == BRAID_MESH_RECORDS)
 		braid_map_take(cable, cargo);
 	else if (type < BRAID_MESH_PACKET)
 		hear_beacon(cable, type, cargo);
@@ -231,6 +233,8 @@ static void meet(struct braid_cable *cable, struct braid_mesh_hello *hello)
 static unsigned long tend(struct braid_cable *cable)
 {
 	const struct braid_port_state *state = &cable->rail->state;
+	struct braid_port *port = cable->rail->port;
+	struct braid_rail_address greeter;
 	struct braid_mesh_hello hello;
 	unsigned long now = jiffies;
 	bool up;
@@ -250,9 +254,10 @@ static unsigned long tend(struct braid_cable *cable)
 
 	spin_lock_bh(&cable->mesh->lock);
 	hello = cable->fresh;
+	greeter = cable->greeter;
 	cable->fresh.header.version = 0;
 	spin_unlock_bh(&cable->mesh->lock);
-	if (hello.header.version)
+	if (hello.header.version && port->ops->on_link(port, &greeter))
 		meet(cable, &hello);
 
 	spin_lock_bh(&cable->mesh->lock);

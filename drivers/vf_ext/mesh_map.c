@@ -42,6 +42,12 @@ static void spread(struct braid_mesh *mesh, const struct braid_mesh_record *reco
 	}
 }
 
+static void advance(struct braid_mesh *mesh, struct braid_mesh_record *own)
+{
+	own->sequence = cpu_to_be32(be32_to_cpu(own->sequence) + 1 ?: 1);
+	spread(mesh, own, NULL);
+}
+
 /* Next to each other, or at least the two ends of a ring of some size. */
 static bool plausible(struct braid_xy_point a, struct braid_xy_point b)
 {
@@ -85,8 +91,7 @@ void braid_map_describe(struct braid_mesh *mesh)
 	queue_work(system_bh_wq, &mesh->survey);
 	if (!memcmp(&record, old, sizeof(record)))
 		return;
-	be32_add_cpu(&record.sequence, 1);
-	spread(mesh, &record, NULL);
+	advance(mesh, &record);
 }
 
 void braid_map_send(struct braid_cable *cable)
@@ -105,10 +110,12 @@ void braid_map_send(struct braid_cable *cable)
 	}
 }
 
+/* Sequences go round, so that there is none which cannot be superseded. */
 static bool newer(const struct braid_mesh_record *a, const struct braid_mesh_record *b)
 {
-	return a->sequence != b->sequence ? be32_to_cpu(a->sequence) > be32_to_cpu(b->sequence) :
-					    memcmp(a, b, sizeof(*a)) > 0;
+	s32 ahead = be32_to_cpu(a->sequence) - be32_to_cpu(b->sequence);
+
+	return !b->sequence || (ahead & S32_MAX ? ahead > 0 : memcmp(a, b, sizeof(*a)) > 0);
 }
 
 /* Our place's last holder leaves a record behind. One that answers back is still there. */
@@ -123,15 +130,15 @@ static void supersede(struct braid_mesh *mesh, const struct braid_mesh_record *o
 		return;
 	mesh->superseded_at = jiffies;
 	record.sequence = other->sequence;
-	be32_add_cpu(&record.sequence, 1);
-	spread(mesh, &record, NULL);
+	advance(mesh, &record);
 }
 
 static bool valid(const struct braid_mesh_record *record)
 {
 	unsigned int i;
 
-	if (!braid_place_valid(record->place) || record->nr_neighbours > BRAID_MAX_NEIGHBOURS ||
+	if (!record->sequence || !braid_place_valid(record->place) ||
+	    record->nr_neighbours > BRAID_MAX_NEIGHBOURS ||
 	    be16_to_cpu(record->limit) < BRAID_MIN_PACKET)
 		return false;
 	for (i = 0; i < record->nr_neighbours; i++)

@@ -173,7 +173,9 @@ static void arrive(struct braid_cable *cable, struct braid_waybill *bill,
 	bool ours = is_for_us(mesh, bill);
 
 	/* The token that a hello brings is what keeps all but administrators out. */
-	if (header->type == BRAID_MESH_HELLO ? !delivery->greeter : header->token != cable->token)
+	if (header->type == BRAID_MESH_HELLO && delivery->greeter)
+		braid_cable_hear_hello(cable, delivery->greeter, cargo);
+	if (header->type == BRAID_MESH_HELLO || header->token != cable->token)
 		return;
 	braid_cable_hear(cable, header->type, cargo);
 	if (header->type < BRAID_MESH_PACKET)

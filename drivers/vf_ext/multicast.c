@@ -191,9 +191,11 @@ static void work(struct work_struct *work)
 	rtnl_lock();
 	mutex_lock(&node->mutex);
 	braid_rosters_take(node);
-	for_each_group(node, bucket, next, group)
+	for_each_group(node, bucket, next, group) {
 		if (!retire(group, false))
 			tend(group);
+		cond_resched();
+	}
 	delay = braid_rosters_tell(node);
 	mutex_unlock(&node->mutex);
 	rtnl_unlock();

@@ -123,7 +123,7 @@ struct braid_talker {
  * @direct_link: while its @way is the direct one
  * @heard: the ways that it has reported, in this period and the last few
  * @position: that it has reported by its @way
- * @silence: periods since its last report
+ * @silence: periods since it last reported progress
  * @sharer: the one whose copies reach it through memory
  * @shares: it is another's sharer
  */
@@ -213,6 +213,7 @@ void braid_rosters_take(struct braid_node *node);
 unsigned long braid_rosters_tell(struct braid_node *node);
 
 /* cast.c */
+u32 braid_group_window(const struct braid_group *group);
 void braid_cast_init(struct braid_group *group);
 void braid_cast_start(struct braid_group *group);
 void braid_cast_stop(struct braid_group *group);
@@ -226,7 +227,7 @@ void braid_listeners_update(struct braid_group *group);
 void braid_listeners_purge(struct braid_group *group);
 void braid_listeners_plan(struct braid_group *group);
 void braid_listeners_age(struct braid_group *group);
-bool braid_listeners_lag(struct braid_group *group, u32 window);
+bool braid_listeners_lag(struct braid_group *group);
 bool braid_listeners_in_doubt(struct braid_group *group);
 void braid_listener_report(struct braid_peer *peer, const struct sk_buff *skb);
 

@@ -119,6 +119,7 @@ static bool take_keys(struct braid_peer *peer, struct braid_talker *talker,
 		roster->keys[i] = be32_to_cpu(wire->keys[i]);
 	sort(roster->keys, count, sizeof(roster->keys[0]), compare, NULL);
 	rcu_assign_pointer(talker->roster, roster);
+	peer->multicast.stale = 1;
 	if (old)
 		kfree_rcu(old, rcu);
 	return true;
@@ -136,7 +137,7 @@ static void take(struct braid_peer *peer, const struct sk_buff *skb)
 	talker = get_talker(peer, wire);
 	if (!talker)
 		return;
-	if (!wire->version && (s32)(be32_to_cpu(wire->seen) - peer->multicast.seen) > 0) {
+	if (!wire->version && be32_to_cpu(wire->seen) == peer->multicast.sent) {
 		peer->multicast.seen = be32_to_cpu(wire->seen);
 		peer->multicast.tries = 0;
 	}
@@ -195,14 +196,19 @@ static unsigned long tell(struct braid_peer *peer, u32 version, struct sk_buff *
 	struct braid_peer_multicast *state = &peer->multicast;
 	unsigned long now = jiffies;
 
+	/* Its next greeting brings us back. */
+	if (state->tries == MAX_SHIFT && hash_empty(peer->node->multicast.groups))
+		return MAX_JIFFY_OFFSET;
 	/* A live peer hears of each change at once. */
 	if (state->tries && time_before(now, state->tell_at) &&
 	    (state->sent == version || state->tries > PATIENCE))
 		return state->tell_at - now;
 	*list = *list ?: list_groups(peer->node);
-	if (*list)
+	if (*list) {
+		/* It may be a later one by now. */
+		state->sent = be32_to_cpu(((struct braid_wire_roster *)(*list)->data)->version);
 		post(peer, skb_clone(*list, GFP_KERNEL));
-	state->sent = version;
+	}
 	state->tell_at = now + (FIRST_GAP << state->tries);
 	state->tries += state->tries < MAX_SHIFT;
 	return state->tell_at - now;
@@ -228,7 +234,8 @@ unsigned long braid_rosters_tell(struct braid_node *node)
 	while ((answer = __skb_dequeue(&multicast->answers)))
 		post(*(struct braid_peer **)answer->cb, answer);
 	list_for_each_entry(peer, &node->peers, link) {
-		if ((s32)(peer->multicast.seen - version) >= 0)
+		peer->multicast.stale -= !!peer->multicast.stale;
+		if (peer->multicast.seen == version)
 			continue;
 		wanted = tell(peer, version, &list);
 		delay = min(delay, wanted);

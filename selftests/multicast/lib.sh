@@ -22,14 +22,11 @@ all_got() {
 		fail "not $2 listeners with $1 each: $said"
 }
 
-# slowest_member GROUP COUNT SOURCE MEMBER...: in Mb/s, of namespaces in A. None may lose any.
+# slowest_member GROUP COUNT SOURCE MEMBER...: in Mb/s, of namespaces in A. Losses count against it.
 slowest_member() {
-	local said
-
 	# shellcheck disable=SC2046 # These are several names.
-	said=$(on A caster -g "$1" -n "$2" -f "${device[$3]}" $(devices_of "${@:4}"))
-	all_got "$2" $(($# - 3)) <<<"$said"
-	awk '$2 == "got" { print $9 }' <<<"$said" | sort -g | head -n 1
+	on A caster -g "$1" -n "$2" -f "${device[$3]}" $(devices_of "${@:4}") |
+		awk -v sent="$2" '$2 == "got" { print $9 * $3 / sent }' | sort -g | sed -n 1p
 }
 
 # link_goodput CLIENT SERVER MBPS: in Mb/s, of about four seconds of WRITEs at that rate

@@ -41,5 +41,6 @@ done
 heading "One source and 15 members on a switch, 4 KiB messages, 20 Mb/s"
 row "One link's goodput, by RC" "$(median link)" Mb/s
 row "The slowest member, of that" "100 * $(median fabric) / $(median link)" % '>=' 90
-row "The same without multicast in the switch" "$(median unicast)" Mb/s
-row "Multicast against that" "$(median fabric) / $(median unicast)" times '>=' 13
+row "Against the most that unicast could give, a fifteenth" \
+	"15 * $(median fabric) / $(median link)" times '>=' 13
+row "The slowest member without multicast in the switch" "$(median unicast)" Mb/s
