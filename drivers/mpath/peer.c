@@ -145,6 +145,7 @@ static void review_path(struct braid_peer_path *path)
 		ops->route_heard(path->route, NULL);
 	path->reason = state.reason;
 	path->core.fixed_window = state.window;
+	path->core.relays = state.relays;
 	path->core.lending.min_loan = state.min_loan;
 	path->core.lending.max_loan = state.max_loan;
 	braid_path_set_limit(&path->core, state.limit, state.burst_limit);

@@ -83,6 +83,7 @@ struct braid_port_state {
  * @burst_limit: the most bytes in one call of send()
  * @window: if not 0, the route loses nothing while no more is in flight, and has no
  *	congestion to control
+ * @relays: hosts on the way, each of which waits for a whole burst
  * @min_loan: less than this is cheaper to copy; 0 unless the driver lends
  * @max_loan: the most that it lends at once; at least twice @min_loan
  * @reason: why @limit is 0, or else why answers would not get in
@@ -91,6 +92,7 @@ struct braid_route_state {
 	u32 limit;
 	u32 burst_limit;
 	u32 window;
+	u8 relays;
 	u32 min_loan;
 	u32 max_loan;
 	enum braid_reason reason;

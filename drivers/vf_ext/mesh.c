@@ -148,6 +148,7 @@ static void route_query(struct braid_route *route, struct braid_route_state *sta
 		state->reason = BRAID_REASON_CUT_OFF;
 	} else {
 		state->limit = mesh->limit - sizeof(struct braid_mesh_header);
+		state->relays = place->hops - 1;
 		state->burst_limit = max(state->limit, BRAID_MESH_BURST - SZ_1K);
 	}
 	spin_unlock(&mesh->lock);

@@ -141,7 +141,7 @@ struct braid_cable {
  * @rival: another that claims our place, until @rival_until
  * @limit: the largest packet that every cable takes
  * @places: Each has the life that a route leads to, the ways that are @open from it,
- *	and our @next hop to it, by XY and by YX.
+ *	its distance, and our @next hop to it, by XY and by YX.
  * @queue: for searches
  * @exits: the cable of each way
  * @beyond: the places whose XY route leaves by each way, a word for each row
@@ -170,6 +170,7 @@ struct braid_mesh {
 		__be32 met;
 		bool seen;
 		u8 open;
+		u8 hops;
 		u8 next[2];
 	} places[BRAID_PLACES];
 	struct braid_xy_point queue[BRAID_PLACES];

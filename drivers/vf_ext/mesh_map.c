@@ -250,6 +250,7 @@ static unsigned int find_detours(struct braid_mesh *mesh)
 			further = braid_place(mesh, point);
 			if (further->next[0] != BRAID_NO_WAY)
 				continue;
+			further->hops = i ? min(place->hops + 1, BRAID_MESH_HOPS) : 1;
 			further->next[0] = i ? place->next[0] : way;
 			mesh->queue[count++] = point;
 		}

@@ -50,7 +50,7 @@
 #define DOUBTS		4
 #define TRUSTED_EPOCHS	16
 
-/* A burst takes no longer than this, and no more than this part of a window. */
+/* A burst takes no longer than this over all its hops, and no more than this part of a window. */
 #define BURST_TIME	BRAID_MS(2)
 #define BURST_SHARE	8
 
@@ -128,10 +128,19 @@ static void judge_soundings(struct braid_path *path)
 	window->sounded_rtt = BRAID_NEVER;
 }
 
+/*
+ * Each relay takes a whole burst in before it sends it on, which small packets do not
+ * show. That is no queue. We allow for the least burst, on each of two routes.
+ */
+static u64 relay_time(const struct braid_path *path)
+{
+	return div_u64(path->srtt * path->relays * 4 * path->mtu, path->window.size);
+}
+
 static void judge_round(struct braid_path *path)
 {
 	struct braid_window *window = &path->window;
-	u64 target = own_target(path) + 2 * window->foreign;
+	u64 target = own_target(path) + 2 * window->foreign + relay_time(path);
 	u64 queue = window->round_rtt - window->base_rtt;
 	u32 bytes = min(window->round_bytes, 2 * used(path));
 
@@ -337,10 +346,11 @@ u32 braid_window_room(struct braid_path *path, u64 backlog)
 {
 	struct braid_window *window = &path->window;
 	u32 room = window->size - min(window->size, path->in_flight);
+	u64 time = div_u64(BURST_TIME, path->relays + 1);
 	u32 burst = window->size / BURST_SHARE;
 
-	if (!path->fixed_window && path->srtt > BURST_TIME * BURST_SHARE)
-		burst = div64_u64(window->size * BURST_TIME, path->srtt);
+	if (!path->fixed_window && path->srtt > time * BURST_SHARE)
+		burst = div64_u64(window->size * time, path->srtt);
 	/* It takes all the strands to balance routes. */
 	if (path->conn->now < path->spray.uneven_until)
 		burst = min(burst, window->size / BRAID_STRANDS);

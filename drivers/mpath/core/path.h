@@ -206,6 +206,7 @@ enum braid_health {
  * @limit: the largest packet that the route allows, or 0 without a route
  * @burst_limit: the most bytes that the rail takes at once
  * @tier: &enum braid_tier; the host sets it
+ * @relays: hosts on the way that store and forward it; the host sets this
  * @fixed_window: if not 0, the rail loses nothing within it; the host sets this
  * @mtu: the largest packet that is known to get through
  * @doubts: large packets lost since one of @mtu last got through
@@ -230,6 +231,7 @@ struct braid_path {
 	u32 limit;
 	u32 burst_limit;
 	u32 fixed_window;
+	u8 relays;
 
 	enum braid_health health;
 	u32 mtu;
