@@ -22,7 +22,6 @@ static struct braid_peer *twin_of(struct braid_peer *peer)
 
 /* This is the only place where two peers are locked at once. */
 static void lock_both(struct braid_peer *one, struct braid_peer *other)
-	__acquires(&one->lock)
 {
 	u64 now;
 
@@ -31,6 +30,7 @@ static void lock_both(struct braid_peer *one, struct braid_peer *other)
 		spin_lock_nested(&max(one, other)->lock, SINGLE_DEPTH_NESTING);
 		__release(&other->lock);
 	}
+	__release(&one->lock);
 	now = ktime_get_ns();
 	braid_conn_set_time(&one->conn, now);
 	braid_conn_set_time(&other->conn, now);
@@ -59,6 +59,7 @@ bool braid_direct_run(struct braid_qp *qp)
 		__acquire(&twin->lock);
 		spin_unlock(&twin->lock);
 	}
-	braid_peer_unlock(peer);
+	__acquire(&peer->lock);
+	spin_unlock_bh(&peer->lock);
 	return result != BRAID_SHORTCUT_CLOSED;
 }

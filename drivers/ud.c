@@ -61,6 +61,7 @@ static enum braid_status send(struct braid_qp *qp, struct braid_request *request
 	u32 qkey = request->wqe.ud.remote_qkey;
 	struct braid_ud_header *header;
 	u8 lane = to->sl % BRAID_LANES;
+	struct braid_buf buf = {};
 	struct sk_buff *skb;
 
 	skb = alloc_skb(sizeof(struct braid_wire_cast) + sizeof(*header) + message->length,
@@ -84,8 +85,8 @@ static enum braid_status send(struct braid_qp *qp, struct braid_request *request
 		.sgid = to->sgid,
 		.dgid = to->dgid,
 	};
-	if (!braid_request_gather(qp, request, 0, &(struct braid_buf) { .bytes = skb->data },
-				  sizeof(*header), message->length)) {
+	buf.bytes = skb->data;
+	if (!braid_request_gather(qp, request, 0, &buf, sizeof(*header), message->length)) {
 		kfree_skb(skb);
 		return BRAID_LOCAL_PROTECTION;
 	}

@@ -49,7 +49,8 @@ static bool is_rail(struct braid_node *node, const struct braid_candidate *candi
 	guard(mutex)(&node->mutex);
 	list_for_each_entry(rail, &node->rail_list, link)
 		if (!strcmp(rail->name, candidate->name) ||
-		    (rail->origin == BRAID_RAIL_NAMED && has_function(candidate, 1, &rail->state.function)))
+		    (rail->origin == BRAID_RAIL_NAMED &&
+		     has_function(candidate, 1, &rail->state.function)))
 			return true;
 	return false;
 }

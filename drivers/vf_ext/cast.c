@@ -117,6 +117,7 @@ static void probe(struct braid_group *group)
 {
 	struct sk_buff *skb = alloc_skb(MAX_PROBE, GFP_ATOMIC | __GFP_NOWARN);
 	struct braid_group_rail *rail;
+	u32 size;
 	u8 id;
 
 	if (!skb)
@@ -131,8 +132,8 @@ static void probe(struct braid_group *group)
 		if (!rail->limit || !group->nr_listeners ||
 		    (group->used & BIT(id) && group->position != group->probed))
 			continue;
-		skb_put_zero(skb, min_t(u32, rail->limit - sizeof(struct braid_wire_part), MAX_PROBE) -
-				  skb->len);
+		size = min_t(u32, rail->limit - sizeof(struct braid_wire_part), MAX_PROBE);
+		skb_put_zero(skb, size - skb->len);
 		send_by_rail(group, id, skb, group->lane);
 		skb_trim(skb, sizeof(struct braid_wire_cast));
 	}

@@ -8,7 +8,7 @@
 #include "multicast.h"
 
 /* No copy comes after this many later messages. */
-#define MAX_AGE		(1 << 24)
+#define MAX_AGE		SZ_16M
 
 /* Under RCU. A source must be a peer, and have given us its token. */
 static struct braid_talker *talker_of(struct braid_node *node, const u8 *id, __be64 incarnation,
@@ -46,7 +46,8 @@ static bool first_copy(struct braid_talker *talker, u32 sequence)
 static void report(struct braid_peer *source, const struct braid_wire_cast *cast, u8 way,
 		   const struct braid_peer *sharer)
 {
-	struct sk_buff *skb = alloc_skb(sizeof(struct braid_wire_report), GFP_ATOMIC | __GFP_NOWARN);
+	struct sk_buff *skb = alloc_skb(sizeof(struct braid_wire_report),
+					GFP_ATOMIC | __GFP_NOWARN);
 	struct braid_wire_report *wire;
 
 	if (!skb)
@@ -85,7 +86,8 @@ static void share(struct braid_peer *source, const struct braid_talker *talker,
 			};
 			memcpy(wire->source, braid_peer_id(source), BRAID_ID_SIZE);
 		}
-		braid_mail_send_to(peer, skb_clone(skb, GFP_ATOMIC | __GFP_NOWARN), BRAID_MAIL_UD, 0);
+		braid_mail_send_to(peer, skb_clone(skb, GFP_ATOMIC | __GFP_NOWARN), BRAID_MAIL_UD,
+				   0);
 	}
 	consume_skb(skb);
 }
@@ -194,9 +196,9 @@ void braid_cast_receive(struct braid_port *port, struct braid_buf *buf, u32 at, 
 	if (part.header.version != BRAID_WIRE_VERSION || part.header.src_rail >= BRAID_MAX_RAILS)
 		return;
 	list_for_each_entry_rcu(rail, &port->rails, port_link) {
-		talker = rail->cable ? NULL : talker_of(rail->node, part.header.src, part.incarnation,
-							part.header.token, &source);
-		if (!talker)
+		talker = talker_of(rail->node, part.header.src, part.incarnation, part.header.token,
+				   &source);
+		if (!talker || rail->cable)
 			continue;
 		braid_count(rail->node, BRAID_COUNT_RX_BYTES, size);
 		cast = assemble(talker, &part, buf, at + sizeof(part), size - sizeof(part));

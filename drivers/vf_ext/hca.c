@@ -187,7 +187,8 @@ static struct braid_port *open_port(struct net *net, const char *name,
 		return ERR_PTR(-EPROTONOSUPPORT);
 	}
 	if (!ipv6_addr_any(&settings->gateway)) {
-		NL_SET_ERR_MSG(extack, "an RDMA port takes no gateway: it follows the host's routes");
+		NL_SET_ERR_MSG(extack,
+			       "an RDMA port takes no gateway: it follows the host's routes");
 		return ERR_PTR(-EINVAL);
 	}
 	port = port_on(lower, number);

@@ -170,7 +170,8 @@ static u32 limit(struct braid_route *route)
 	/* A subnet's groups may have a smaller MTU than this port, but hardly than this. */
 	return READ_ONCE(binding->dead) ? 0 :
 	       ib_mtu_enum_to_int(binding->address.infiniband ?
-				  min_t(u8, binding->address.mtu, IB_MTU_2048) : binding->address.mtu);
+				  min_t(u8, binding->address.mtu, IB_MTU_2048) :
+				  binding->address.mtu);
 }
 
 static void send(struct braid_route *route, struct sk_buff *skb, u32 segment)
@@ -179,8 +180,7 @@ static void send(struct braid_route *route, struct sk_buff *skb, u32 segment)
 	/* A stale answer loses a packet at most. */
 	bool own = cast->own && data_race(cast->own->target.ahs[0]);
 
-	braid_hca_send(cast->binding, own ? &cast->own->target : &cast->shared->target, skb, segment,
-		       0);
+	braid_hca_send(cast->binding, &(own ? cast->own : cast->shared)->target, skb, segment, 0);
 }
 
 const struct braid_group_ops braid_hca_group_ops = {

@@ -134,7 +134,7 @@ static bool wanted(struct braid_hca_link *link)
 {
 	if (link->closing)
 		return false;
-	return link->reader ? !list_empty(&link->neighbour->fetches) : link->remote.qpn;
+	return link->reader ? !list_empty(&link->neighbour->fetches) : !!link->remote.qpn;
 }
 
 static bool all_idle(const struct braid_hca_neighbour *neighbour)
@@ -142,7 +142,8 @@ static bool all_idle(const struct braid_hca_neighbour *neighbour)
 	unsigned int way;
 
 	for (way = 0; way < BRAID_HCA_WAYS; way++)
-		if (neighbour->readers[way] && neighbour->readers[way]->state != BRAID_HCA_LINK_IDLE)
+		if (neighbour->readers[way] &&
+		    neighbour->readers[way]->state != BRAID_HCA_LINK_IDLE)
 			return false;
 	return true;
 }

@@ -50,7 +50,8 @@ static void invalidated(struct ib_cq *cq, struct ib_wc *wc)
 	if (wc->status)
 		braid_hca_fail(cq->cq_context);
 	else
-		finish(cq->cq_context, container_of(wc->wr_cqe, struct braid_hca_loan, invalidated));
+		finish(cq->cq_context,
+		       container_of(wc->wr_cqe, struct braid_hca_loan, invalidated));
 }
 
 /* A key covers only so many pages, and none after a gap, so it may fall short. */

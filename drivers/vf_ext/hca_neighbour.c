@@ -179,7 +179,8 @@ struct braid_hca_neighbour *braid_hca_neighbour_find(struct braid_hca_binding *b
 
 static void release(struct kref *refs)
 {
-	struct braid_hca_neighbour *neighbour = container_of(refs, struct braid_hca_neighbour, refs);
+	struct braid_hca_neighbour *neighbour = container_of(refs, struct braid_hca_neighbour,
+							     refs);
 
 	braid_hca_binding_put(neighbour->binding);
 	kfree(neighbour);

@@ -52,7 +52,8 @@ static void greet_by_udp(struct braid_hca_binding *binding, const struct in6_add
 		.msg_name = ipv4 ? (void *)&ip4 : &ip6,
 		.msg_namelen = ipv4 ? sizeof(ip4) : sizeof(ip6),
 		.msg_control = &source,
-		.msg_controllen = ipv4 ? CMSG_LEN(sizeof(source.ip4)) : CMSG_LEN(sizeof(source.ip6)),
+		.msg_controllen = ipv4 ? CMSG_LEN(sizeof(source.ip4)) :
+				  CMSG_LEN(sizeof(source.ip6)),
 		.msg_flags = MSG_DONTWAIT,
 	};
 
@@ -114,7 +115,8 @@ static void receive(struct braid_hca_binding *binding, struct sk_buff *skb,
 
 	if (valid)
 		memcpy(&note, skb->data, sizeof(note));
-	valid = valid && note.from.kind == BRAID_HCA_KIND && ipv6_addr_equal(source, &note.from.gid);
+	valid = valid && note.from.kind == BRAID_HCA_KIND &&
+		ipv6_addr_equal(source, &note.from.gid);
 	if (valid && note.type == BRAID_HCA_GREETING && may_greet) {
 		skb_pull(skb, sizeof(note));
 		delivery.segment = skb->len;

@@ -301,7 +301,8 @@ void braid_hca_packets_close(struct braid_hca_binding *binding)
 		ib_free_cq(packets->cq);
 	list_for_each_entry_safe(burst, next, &packets->bursts, link)
 		free_burst(binding, burst);
-	for (slot = packets->slots; slot < packets->slots + packets->nr_slots && slot->skb; slot++) {
+	for (slot = packets->slots; slot < packets->slots + packets->nr_slots && slot->skb;
+	     slot++) {
 		ib_dma_unmap_single(binding->ib, slot->dma, slot_size(binding), DMA_FROM_DEVICE);
 		consume_skb(slot->skb);
 	}

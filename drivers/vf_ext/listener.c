@@ -112,14 +112,14 @@ static unsigned long candidates(const struct braid_listener *listener)
 {
 	unsigned long rails = proven(listener) & GENMASK(BRAID_MAX_RAILS - 1, 0);
 	const struct braid_group *group = listener->group;
+	/* A stale answer costs a copy at most. */
+	u8 tier = data_race(listener->peer->conn.tier);
 	unsigned int id;
 
 	if (listener->way != BRAID_WAY_DIRECT)
 		return 0;
 	for_each_set_bit(id, &rails, BRAID_MAX_RAILS)
-		/* A stale answer costs a copy at most. */
-		if (!group->rails[id].limit ||
-		    group->rails[id].tier > data_race(listener->peer->conn.tier))
+		if (!group->rails[id].limit || group->rails[id].tier > tier)
 			__clear_bit(id, &rails);
 	return rails;
 }
@@ -210,7 +210,8 @@ bool braid_listeners_lag(struct braid_group *group)
 		return false;
 	group->floor = group->position;
 	list_for_each_entry(listener, &group->listeners, link) {
-		if (listener->silence < MAX_SILENCE && (s32)(listener->position - group->floor) < 0) {
+		if (listener->silence < MAX_SILENCE &&
+		    (s32)(listener->position - group->floor) < 0) {
 			group->floor = listener->position;
 			slowest = listener;
 		}

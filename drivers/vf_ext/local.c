@@ -16,8 +16,7 @@
 #define MIN_LOAN	SZ_4K
 #define MAX_LOAN	SZ_1M
 
-/**
- * struct local_port - see the top of this file
+/*
  * @refs: one for its device, and one for each route that leads to it
  * @id: random, since peers anywhere hear of it
  * @node: NULL once that has gone

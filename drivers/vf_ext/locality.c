@@ -130,7 +130,8 @@ int braid_locality_join(struct braid_device *device, const char *domain,
 	scoped_guard(mutex, &node->mutex) {
 		/* A program from another namespace must not be left holding it. */
 		if (*node->domain || device->opened) {
-			NL_SET_ERR_MSG(extack, "a device joins one domain, before it is first opened");
+			NL_SET_ERR_MSG(extack,
+				       "a device joins one domain, before it is first opened");
 			return -EBUSY;
 		}
 		braid_node_set_domain(node, domain);

@@ -47,7 +47,8 @@ static void dispatch(struct braid_mesh *mesh, struct braid_waybill *bill, struct
 	bill->header.class = BRAID_CLASS_MESH;
 	bill->header.hop_limit = BRAID_MESH_HOPS;
 	if (bill->header.type != BRAID_MESH_GREETING)
-		braid_buf_read(cargo.buf, offsetof(struct braid_header, lane), &bill->header.lane, 1);
+		braid_buf_read(cargo.buf, offsetof(struct braid_header, lane), &bill->header.lane,
+			       1);
 	bill->header.lane %= BRAID_LANES;
 	braid_mesh_forward(mesh, bill, &cargo);
 	consume_skb(skb);

@@ -83,7 +83,8 @@ void braid_map_describe(struct braid_mesh *mesh)
 		if (!cable->up || !plausible(record.place, cable->far.place))
 			continue;
 		limit = min(limit, cable->limit);
-		if (!lists(&record, cable->far.place) && record.nr_neighbours < BRAID_MAX_NEIGHBOURS)
+		if (!lists(&record, cable->far.place) &&
+		    record.nr_neighbours < BRAID_MAX_NEIGHBOURS)
 			record.neighbours[record.nr_neighbours++] = cable->far.place;
 	}
 	record.limit = cpu_to_be16(limit);
@@ -104,7 +105,8 @@ void braid_map_send(struct braid_cable *cable)
 		if (places[i].record.sequence)
 			records[count++] = places[i].record;
 		if (count == RECORDS_A_PACKET || (count && i == BRAID_PLACES - 1)) {
-			braid_mesh_say(cable, BRAID_MESH_RECORDS, records, count * sizeof(records[0]));
+			braid_mesh_say(cable, BRAID_MESH_RECORDS, records,
+				       count * sizeof(records[0]));
 			count = 0;
 		}
 	}
@@ -153,7 +155,8 @@ void braid_map_take(struct braid_cable *cable, const struct braid_cargo *cargo)
 	struct braid_mesh_record record;
 	u32 at;
 
-	for (at = cargo->at + cargo->skip; at + sizeof(record) <= cargo->end; at += sizeof(record)) {
+	for (at = cargo->at + cargo->skip; at + sizeof(record) <= cargo->end;
+	     at += sizeof(record)) {
 		braid_buf_read(cargo->buf, at, &record, sizeof(record));
 		if (!valid(&record) || !newer(&record, &braid_place(mesh, record.place)->record))
 			continue;
@@ -176,12 +179,18 @@ bool braid_map_way(const struct braid_mesh *mesh, struct braid_xy_point from,
 	return braid_xy_neighbour(&mesh->grid, from, *way, &next) && braid_xy_same(next, to);
 }
 
-/* Visits each neighbour that lists @place in turn. */
-#define for_each_cabled(mesh, place, far)						\
-	for (far = braid_place(mesh, place)->record.neighbours;				\
-	     far < braid_place(mesh, place)->record.neighbours +			\
-		   braid_place(mesh, place)->record.nr_neighbours; far++)		\
+/* Returns the neighbour after @far, or with NULL the first, that lists @place in turn. */
+static const struct braid_xy_point *cabled(struct braid_mesh *mesh, struct braid_xy_point place,
+					   const struct braid_xy_point *far)
+{
+	const struct braid_mesh_record *record = &braid_place(mesh, place)->record;
+
+	for (far = far ? far + 1 : record->neighbours;
+	     far < record->neighbours + record->nr_neighbours; far++)
 		if (lists(&braid_place(mesh, *far)->record, place))
+			return far;
+	return NULL;
+}
 
 /* Queues all that cables lead to, and returns their number. The grid is their extent. */
 static unsigned int measure(struct braid_mesh *mesh)
@@ -201,7 +210,7 @@ static unsigned int measure(struct braid_mesh *mesh)
 		grid->rows = max_t(u16, grid->rows, place.y + 1);
 		mesh->limit = min_t(u32, mesh->limit,
 				    be16_to_cpu(braid_place(mesh, place)->record.limit));
-		for_each_cabled(mesh, place, far) {
+		for (far = NULL; (far = cabled(mesh, place, far));) {
 			if (!braid_place(mesh, *far)->seen)
 				mesh->queue[count++] = *far;
 			braid_place(mesh, *far)->seen = true;
@@ -220,14 +229,14 @@ static void find_ways(struct braid_mesh *mesh, unsigned int count)
 
 	for (i = 0; i < count; i++) {
 		place = mesh->queue[i];
-		for_each_cabled(mesh, place, far) {
+		for (far = NULL; (far = cabled(mesh, place, far));) {
 			grid->ring_x |= far->x - place.x == grid->columns - 1 && grid->columns > 2;
 			grid->ring_y |= far->y - place.y == grid->rows - 1 && grid->rows > 2;
 		}
 	}
 	for (i = 0; i < count; i++) {
 		place = mesh->queue[i];
-		for_each_cabled(mesh, place, far)
+		for (far = NULL; (far = cabled(mesh, place, far));)
 			if (braid_map_way(mesh, place, *far, &way))
 				braid_place(mesh, place)->open |= BRAID_XY_BIT(way);
 	}

@@ -6,7 +6,9 @@
 
 static u32 bill_size(const struct braid_mesh_header *header)
 {
-	return sizeof(*header) + (header->type == BRAID_MESH_CAST ? header->to.y * sizeof(__be32) : 0);
+	u32 rows = header->type == BRAID_MESH_CAST ? header->to.y : 0;
+
+	return sizeof(*header) + rows * sizeof(__be32);
 }
 
 /* Takes as many packets off @cargo as make a burst, and puts @front before each. */
@@ -105,7 +107,8 @@ void braid_mesh_forward(struct braid_mesh *mesh, struct braid_waybill *bill,
 	if (header->type == BRAID_MESH_CAST)
 		branch(mesh, bill, cargo);
 	else
-		leave_by(mesh, braid_place(mesh, header->to)->next[header->vpath % 2], header, cargo);
+		leave_by(mesh, braid_place(mesh, header->to)->next[header->vpath % 2], header,
+			 cargo);
 	spin_unlock(&mesh->lock);
 }
 

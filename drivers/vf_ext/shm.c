@@ -203,7 +203,8 @@ static int read_region(struct braid_shm_port *port)
 	if (!port->registers)
 		return -ENOMEM;
 	if (!header_valid(&port->header, size))
-		return dev_err_probe(dev, -EINVAL, "the region is damaged, or of another version\n");
+		return dev_err_probe(dev, -EINVAL,
+				     "the region is damaged, or of another version\n");
 	port->first_id = braid_shm_first_id(&port->header);
 	slot = readl(port->registers + OWN_ID) - port->first_id;
 	if (slot >= port->header.slots)

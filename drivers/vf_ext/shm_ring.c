@@ -107,12 +107,11 @@ void *braid_shm_claim(struct braid_shm_port *port, u8 slot, u32 size)
 /* With a @length of 0, nothing is sent. */
 void braid_shm_commit(struct braid_shm_port *port, u8 slot, u32 type, u32 length, u32 segment)
 {
+	struct braid_shm_record record = { type, length, segment, be32_to_cpu(port->address.life) };
 	struct braid_shm_outbox *outbox = &port->outboxes[slot];
 
 	if (length) {
-		*record_at(port, port->address.slot, slot, outbox->head) = (struct braid_shm_record) {
-			type, length, segment, be32_to_cpu(port->address.life)
-		};
+		*record_at(port, port->address.slot, slot, outbox->head) = record;
 		outbox->head += record_size(length);
 		publish(port, slot);
 	}
@@ -209,7 +208,8 @@ static bool doze(struct braid_shm_port *port)
 	virt_mb(); /* Pairs with publish(). */
 	for (from = 0; from < port->header.slots; from++)
 		if (from != own && port->tails[from] !=
-				   (READ_ONCE(indices_of(port, from, own)->head) & -BRAID_SHM_ALIGN))
+				   (READ_ONCE(indices_of(port, from, own)->head) &
+				    -BRAID_SHM_ALIGN))
 			return false;
 	return true;
 }

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # shellcheck shell=bash
+# shellcheck disable=SC2034 # The other files read the lab's arrays.
 # Grids of namespaces, joined by bare veth pairs.
 #
 # The host at X,Y is mXY, with the device braid1XY and the NICs east, west, north

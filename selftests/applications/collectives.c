@@ -19,7 +19,7 @@ static void allreduce(const struct job *job)
 {
 	MPI_Allreduce(job->out, job->in, job->count, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
 	if (job->in[job->count - 1] != job->ranks * (job->ranks + 1) / 2)
-		errx(1, "allreduce gave a wrong sum");
+		errx(1, "a sum is wrong");
 }
 
 static void alltoall(const struct job *job)
@@ -27,7 +27,7 @@ static void alltoall(const struct job *job)
 	MPI_Alltoall(job->out, job->count, MPI_INT, job->in, job->count, MPI_INT, MPI_COMM_WORLD);
 	for (int from = 1; from <= job->ranks; from++)
 		if (job->in[from * job->count - 1] != from)
-			errx(1, "alltoall gave a wrong block");
+			errx(1, "a block is wrong");
 }
 
 /* The first calls make the connections. */

@@ -31,7 +31,8 @@ MODULE_PARM_DESC(valid_keys, "Keys that have been registered and not invalidated
 
 static DEFINE_SPINLOCK(keys_lock);
 static struct platform_device *engine;
-static struct ib_device_ops rxe;
+/* What the device did before we stepped in. */
+static typeof_member(struct ib_device, ops) rxe;
 
 static void count_keys(int change)
 {

@@ -89,7 +89,7 @@ int main(int argc, char **argv)
 	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
 	snprintf(address.sun_path, sizeof(address.sun_path), "/run/keeper.%d", getpid());
-	if (argc < 2 || bind(fd, (struct sockaddr *)&address, sizeof(address)))
+	if (argc < 2 || fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)))
 		err(1, "cannot start");
 	setenv("NOTIFY_SOCKET", address.sun_path, 1);
 	for (;;) {

@@ -17,7 +17,7 @@
 
 #define MAX_ENDS	64
 #define MAX_SOURCES	8
-#define MAX_MESSAGES	(1 << 20)
+#define MAX_MESSAGES	1000000
 #define DEPTH		512
 #define SEND_DEPTH	16
 #define GRH_SIZE	40
@@ -46,7 +46,7 @@ struct end {
 static struct end ends[MAX_ENDS];
 static unsigned int nr_ends, size = 4096, count = 100, level;
 static union ibv_gid group = { .raw = { [10] = 0xff, 0xff, 239, 1, 0, 1 } };
-static volatile sig_atomic_t stopping;
+static volatile sig_atomic_t stopping, asked;
 
 static void *need(void *object, const char *what)
 {
@@ -159,7 +159,8 @@ static void post_send(struct end *end)
 
 static void take(struct end *end, const struct ibv_wc *wc)
 {
-	const uint8_t *bytes = slot_of(end, wc->wr_id) + GRH_SIZE, *rest = bytes + sizeof(struct stamp);
+	const uint8_t *bytes = slot_of(end, wc->wr_id) + GRH_SIZE;
+	const uint8_t *rest = bytes + sizeof(struct stamp);
 	size_t source = 0;
 	double time = now();
 	struct stamp stamp;
@@ -167,8 +168,10 @@ static void take(struct end *end, const struct ibv_wc *wc)
 	memcpy(&stamp, bytes, sizeof(stamp));
 	while (source < MAX_SOURCES && end->sources[source] && end->sources[source] != stamp.source)
 		source++;
-	if (wc->byte_len != GRH_SIZE + size || source == MAX_SOURCES || stamp.number >= MAX_MESSAGES ||
-	    *rest != (uint8_t)stamp.number || memcmp(rest, rest + 1, size - sizeof(stamp) - 1) != 0) {
+	if (wc->byte_len != GRH_SIZE + size || source == MAX_SOURCES ||
+	    stamp.number >= MAX_MESSAGES ||
+	    *rest != (uint8_t)stamp.number ||
+	    memcmp(rest, rest + 1, size - sizeof(stamp) - 1) != 0) {
 		end->wrong++;
 	} else if (end->seen[source * MAX_MESSAGES + stamp.number]++) {
 		end->twice++;
@@ -206,25 +209,26 @@ static bool serve(struct end *end)
 static void tell(void)
 {
 	for (const struct end *end = ends; end < ends + nr_ends; end++) {
+		double megabits = 8.0 * size * (end->count - 1) / 1e6;
+
 		if (end->ah)
 			printf("%s sent %u\n", end->name, end->done);
 		else
-			printf("%s got %u twice %u wrong %u rate %.3f gap %.0f\n", end->name, end->count,
-			       end->twice, end->wrong, end->count < 2 ? 0 :
-			       (end->count - 1) * 8e-6 * size / (end->last - end->first), end->gap * 1e3);
+			printf("%s got %u twice %u wrong %u rate %.3f gap %.0f\n", end->name,
+			       end->count, end->twice, end->wrong,
+			       end->count < 2 ? 0 : megabits / (end->last - end->first),
+			       end->gap * 1000);
 	}
 }
-
-static volatile sig_atomic_t asked;
 
 static void note_signal(int number)
 {
 	*(number == SIGINT ? &asked : &stopping) = 1;
 }
 
-static _Noreturn void usage(void)
+static _Noreturn void explain(void)
 {
-	errx(2, "usage: caster [-g 0..255] [-n COUNT] [-s BYTES] [-l SL] [-f SOURCE]... [LISTENER]...\n"
+	errx(2, "usage: caster [-g 0..255] [-n COUNT] [-s BYTES] [-l SL] [-f SOURCE]... [TO]...\n"
 	     "Without a source it runs until SIGTERM. SIGINT prints the counts so far.");
 }
 
@@ -235,7 +239,7 @@ static bool parse(int argc, char **argv)
 	int option;
 
 	while ((option = getopt(argc, argv, "g:n:s:l:f:")) != -1) {
-		unsigned int value = optarg ? strtoul(optarg, NULL, 0) : 0;
+		unsigned int value = option == '?' ? 0 : strtoul(optarg, NULL, 0);
 
 		if (option == 'g')
 			group.raw[15] = value;
@@ -248,7 +252,7 @@ static bool parse(int argc, char **argv)
 		else if (option == 'f')
 			add_source(optarg);
 		else
-			usage();
+			explain();
 		sends |= option == 'f';
 	}
 	while (optind < argc)

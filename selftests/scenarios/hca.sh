@@ -133,13 +133,19 @@ kernel_memory() {
 	devices --rail rxe0/1
 	serve_nvme
 	connect_nvme
+	round_trip
+	# The first messages go as bytes, until the rail has its keys and links.
+	{ exceeds A rx_fetched_bytes 900000 && exceeds B rx_fetched_bytes 900000; } || round_trip
+	exceeds A rx_fetched_bytes 900000
+	exceeds B rx_fetched_bytes 900000
+	disconnect_nvme
+}
+
+round_trip() {
 	# shellcheck disable=SC2016 # The guest's shell expands it.
 	on A sh -ec 'head -c 1M /dev/urandom >/tmp/data
 		dd if=/tmp/data of=$1 bs=256k oflag=direct
 		dd if=$1 bs=256k count=4 iflag=direct | cmp - /tmp/data' sh "${disks[0]}"
-	exceeds A rx_fetched_bytes 900000
-	exceeds B rx_fetched_bytes 900000
-	disconnect_nvme
 }
 
 after_case() {
@@ -167,11 +173,11 @@ each "A B" on modprobe braid_strict
 after_case
 device=([A]=braid1 [B]=braid2) address=([A]=10.99.0.1 [B]=10.99.0.2)
 
-check "two hca rails and a udp rail mix under one QP" mixed_rails
-check_all "with fetches in flight" directed_cases
+soaking check "two hca rails and a udp rail mix under one QP" mixed_rails
+soaking check_all "with fetches in flight" directed_cases
 check "a frozen rail thaws after WRITEs' buffer has been reused" frozen_rail B
 soaking check "a frozen rail thaws after READs' buffer has been reused" frozen_rail A
-check "a second rail fails during failover" second_failure
+soaking check "a second rail fails during failover" second_failure
 check "rmmod rdma_rxe under load; it returns with another name and GID index" lower_module_removed
 check "a small adapter with real DMA; no key outlives its transfer" small_adapter
 check "NVMe-oF moves kernel memory without a copy" kernel_memory

@@ -26,8 +26,8 @@ no_multicast() {
 }
 
 listeners() {
-	spawn B B caster "$@" braid2 braid2
-	spawn C C caster "$@" braid3
+	spawn B B caster braid2 braid2
+	spawn C C caster braid3
 	printed B '^ready'
 	printed C '^ready'
 }

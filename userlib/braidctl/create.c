@@ -73,15 +73,13 @@ static int plan_mesh(struct plan *plan, char *text)
 
 static int plan_parse(struct plan *plan, int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "address", required_argument, NULL, 'a' },
-		{ "rail", required_argument, NULL, 'r' },
-		{ "netns", required_argument, NULL, 'n' },
-		{ "domain", required_argument, NULL, 'd' },
-		{ "mesh", required_argument, NULL, 'm' },
-		RAIL_OPTIONS,
-		{}
-	};
+	static const struct option options[] =
+		WITH_RAIL_OPTIONS({ "address", required_argument, NULL, 'a' },
+				  { "rail", required_argument, NULL, 'r' },
+				  { "netns", required_argument, NULL, 'n' },
+				  { "domain", required_argument, NULL, 'd' },
+				  { "mesh", required_argument, NULL, 'm' },
+				  {});
 	int option, status = 0;
 
 	while (!status && (option = next_option(argc, argv, options))) {

@@ -9,7 +9,6 @@
 #include "rail.h"
 #include "uapi/braid-netlink.h"
 
-
 struct rule {
 	struct prefix prefix;
 	bool has_via;

@@ -6,7 +6,7 @@
 
 #define PKEY_MEMBERSHIP	0x8000
 
-static const struct option options[] = { RAIL_OPTIONS, {} };
+static const struct option options[] = WITH_RAIL_OPTIONS({});
 
 int rail_name(struct rail *rail, const char *name)
 {
@@ -54,7 +54,8 @@ int rail_set(struct rail *rail, int option, const char *text)
 	case BRAID_A_RAIL_PKEY:
 		if (number_parse("a P_Key", text, UINT16_MAX, &rail->pkey))
 			return FAILED;
-		return rail->pkey & ~PKEY_MEMBERSHIP ? 0 : fail("P_Key %s names no partition", text);
+		return rail->pkey & ~PKEY_MEMBERSHIP ? 0 :
+		       fail("P_Key %s names no partition", text);
 	default:
 		return 0;
 	}

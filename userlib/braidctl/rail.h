@@ -9,13 +9,19 @@
 /* A setting's option has the value of its attribute, plus this. */
 #define RAIL_OPTION	256
 
-#define RAIL_OPTIONS								\
-	{ "gateway", required_argument, NULL, RAIL_OPTION + BRAID_A_RAIL_GATEWAY },	\
-	{ "standby", no_argument, NULL, RAIL_OPTION + BRAID_A_RAIL_STANDBY },	\
-	{ "dscp", required_argument, NULL, RAIL_OPTION + BRAID_A_RAIL_DSCP },	\
-	{ "sl", required_argument, NULL, RAIL_OPTION + BRAID_A_RAIL_SL },	\
-	{ "pkey", required_argument, NULL, RAIL_OPTION + BRAID_A_RAIL_PKEY },	\
-	{ "gid", required_argument, NULL, RAIL_OPTION + BRAID_A_RAIL_GID }
+#define RAIL_SETTING(word, argument, attribute) \
+	{ word, argument, NULL, RAIL_OPTION + BRAID_A_RAIL_##attribute }
+
+/* An array of these, and then the ones that are given. */
+#define WITH_RAIL_OPTIONS(...) {				\
+	RAIL_SETTING("gateway", required_argument, GATEWAY),	\
+	RAIL_SETTING("standby", no_argument, STANDBY),		\
+	RAIL_SETTING("dscp", required_argument, DSCP),		\
+	RAIL_SETTING("sl", required_argument, SL),		\
+	RAIL_SETTING("pkey", required_argument, PKEY),		\
+	RAIL_SETTING("gid", required_argument, GID),		\
+	__VA_ARGS__						\
+}
 
 /* @given has a bit for the attribute of each setting. */
 struct rail {

@@ -51,7 +51,8 @@ static void put_number(struct json_object *object, const char *key,
 static void put_flag(struct json_object *object, const char *key,
 		     struct attrs attrs, uint16_t type)
 {
-	json_object_object_add(object, key, must(json_object_new_boolean(!!attrs_find(attrs, type))));
+	json_object_object_add(object, key,
+			       must(json_object_new_boolean(!!attrs_find(attrs, type))));
 }
 
 static void put_id(struct json_object *object, const char *key,

@@ -205,7 +205,8 @@ static void print_peer(struct json_object *peer)
 	printf("%" PRIu64 " QP%s", qps, qps == 1 ? "" : "s");
 	print_optional(peer, "via");
 	if (field(peer, "pause_ms"))
-		printf(", awaited for up to %" PRIu64 " s", (number(peer, "pause_ms") + 999) / 1000);
+		printf(", awaited for up to %" PRIu64 " s",
+		       (number(peer, "pause_ms") + 999) / 1000);
 	putchar('\n');
 	print_paths(field(peer, "paths"));
 }

@@ -80,7 +80,7 @@ static bool gone(struct qmp *qmp, const struct device *device)
 	       (!device->domain || disconnect_region(qmp, device));
 }
 
-static bool unplug(struct qmp *qmp, struct device *device)
+static bool take_out(struct qmp *qmp, struct device *device)
 {
 	const char *id = qmp_text(device->here, "id");
 
@@ -102,7 +102,7 @@ static bool unplug(struct qmp *qmp, struct device *device)
 bool devices_unplug(struct devices *devices, struct qmp *qmp)
 {
 	for (unsigned int i = devices->count; i--;)
-		if (!unplug(qmp, &devices->list[i]))
+		if (!take_out(qmp, &devices->list[i]))
 			return false;
 	return true;
 }
@@ -127,7 +127,8 @@ static bool connect_region(struct qmp *qmp, const struct device *device)
 		       wrap(wrap(qmp_object(NULL), "addr", address), "server",
 			    json_object_new_boolean(false)));
 	return qmp_do(qmp, "chardev-add",
-		      wrap(qmp_object("id", qmp_text(device->here, "id"), NULL), "backend", backend));
+		      wrap(qmp_object("id", qmp_text(device->here, "id"), NULL), "backend",
+			   backend));
 }
 
 /* Plugs in all that it can of those that were unplugged. */
@@ -137,7 +138,8 @@ bool devices_plug(const struct devices *devices, struct qmp *qmp, bool there)
 
 	for (const struct device *device = devices->list; device < devices->list + devices->count;
 	     device++) {
-		struct json_object *arguments = there && device->there ? device->there : device->here;
+		struct json_object *arguments = there && device->there ? device->there :
+						device->here;
 		const char *id = qmp_text(arguments, "id");
 
 		if (!device->asked)

@@ -31,7 +31,8 @@ static struct json_object *parse_device(const char *text)
 	struct json_object *device = json_tokener_parse(text);
 
 	if (!*qmp_text(device, "id") || !*qmp_text(device, "driver"))
-		errx(BAD_USAGE, "a device is a JSON object with a driver and an id, unlike '%s'", text);
+		errx(BAD_USAGE, "a device is a JSON object with a driver and an id, unlike '%s'",
+		     text);
 	return device;
 }
 
@@ -85,7 +86,7 @@ static void want_return_path(struct qmp *qmp)
 }
 
 /* Returns whether the source has handed the guest over. */
-static bool migrate(struct qmp *source, const char *uri)
+static bool hand_over(struct qmp *source, const char *uri)
 {
 	bool ended = false, done = false;
 
@@ -138,7 +139,7 @@ int main(int argc, char **argv)
 	sigaddset(&signals, SIGHUP);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	if (!devices_unplug(&devices, &source) || interrupted() ||
-	    !migrate(&source, argv[optind + 2])) {
+	    !hand_over(&source, argv[optind + 2])) {
 		if (devices_plug(&devices, &source, false))
 			warnx("the guest stays where it was, with its devices");
 		return 1;
@@ -149,7 +150,8 @@ int main(int argc, char **argv)
 	/* It may have run there for a moment, so only a person can say to go back. */
 	if (destination.lost) {
 		devices_plug(&devices, &source, false);
-		errx(1, "the destination does not answer. If it is dead, 'cont' at the source resumes the guest");
+		warnx("the destination does not answer");
+		errx(1, "if it is dead, 'cont' at the source resumes the guest");
 	}
 	return !devices_plug(&devices, &destination, true);
 }

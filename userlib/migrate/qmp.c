@@ -37,7 +37,8 @@ struct json_object *qmp_object(const char *key, ...)
 
 	va_start(args, key);
 	for (; key; key = va_arg(args, const char *))
-		json_object_object_add(object, key, json_object_new_string(va_arg(args, const char *)));
+		json_object_object_add(object, key,
+				       json_object_new_string(va_arg(args, const char *)));
 	va_end(args);
 	return object;
 }
@@ -71,7 +72,8 @@ struct json_object *qmp_ask(struct qmp *qmp, const char *command, struct json_ob
 
 	if (arguments)
 		json_object_object_add(request, "arguments", arguments);
-	if (!qmp->lost && dprintf(fileno(qmp->stream), "%s\n", json_object_to_json_string(request)) > 0)
+	if (!qmp->lost &&
+	    dprintf(fileno(qmp->stream), "%s\n", json_object_to_json_string(request)) > 0)
 		answer = read_answer(qmp);
 	json_object_put(request);
 

@@ -123,7 +123,7 @@ void guests_serve(struct server *server)
 
 	for (;;) {
 		for (unsigned int slot = 0; slot < slots; slot++)
-			fds[slot] = (struct pollfd){ .fd = server->guests[slot].socket, .events = POLLIN };
+			fds[slot] = (struct pollfd){ server->guests[slot].socket, POLLIN, 0 };
 		fds[slots] = (struct pollfd){ .fd = server->listener, .events = POLLIN };
 		if (poll(fds, slots + 1, -1) < 0 && errno != EINTR)
 			err(1, "cannot wait for guests");

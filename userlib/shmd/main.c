@@ -36,7 +36,7 @@ static _Noreturn void usage(FILE *to, int status)
 	exit(status);
 }
 
-static unsigned int number(const char *option, unsigned long min, unsigned long max)
+static unsigned int argument(const char *option, unsigned long min, unsigned long max)
 {
 	char *end;
 	unsigned long value = strtoul(optarg, &end, 10);
@@ -72,10 +72,10 @@ static void parse(int argc, char **argv, struct braid_shm_header *header, gid_t 
 		if (option == 'g')
 			*group = group_named(optarg);
 		else if (option == 'n')
-			header->slots = number("--guests", 2, BRAID_SHM_MAX_SLOTS);
+			header->slots = argument("--guests", 2, BRAID_SHM_MAX_SLOTS);
 		else if (option == 'r')
-			header->ring_size = number("--ring", BRAID_SHM_MIN_RING >> 10,
-						   BRAID_SHM_MAX_RING >> 10) << 10;
+			header->ring_size = argument("--ring", BRAID_SHM_MIN_RING >> 10,
+						     BRAID_SHM_MAX_RING >> 10) << 10;
 		else
 			usage(option == 'h' ? stdout : stderr, option == 'h' ? 0 : BAD_USAGE);
 	}
@@ -86,7 +86,8 @@ static void parse(int argc, char **argv, struct braid_shm_header *header, gid_t 
 	domain = argv[optind];
 	if (!strspn(domain, LETTERS) || domain[strspn(domain, LETTERS "-_.")] ||
 	    strlen(domain) >= sizeof(header->domain))
-		errx(BAD_USAGE, "a domain's name is a letter or digit, then up to %zu of those or - _ .",
+		errx(BAD_USAGE,
+		     "a domain's name is a letter or digit, then up to %zu of those or - _ .",
 		     sizeof(header->domain) - 2);
 	memcpy(header->domain, domain, strlen(domain));
 }
@@ -127,7 +128,8 @@ static void open_door(struct server *server, gid_t group)
 			err(1, "cannot listen at %s", path);
 		store_keep(server->listener, "listener", 0);
 	}
-	if (chmod(path, 0600) || (group != NO_GROUP && (chown(path, -1, group) || chmod(path, 0660))))
+	if (chmod(path, 0600) ||
+	    (group != NO_GROUP && (chown(path, -1, group) || chmod(path, 0660))))
 		err(1, "cannot set who may use %s", path);
 }
 

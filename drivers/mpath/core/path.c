@@ -204,7 +204,8 @@ static u64 next_probe(const struct braid_path *path)
 		if (conn->now < conn->pause_until && conn->nr_flows)
 			return path->probed_at + interval;
 		/* Data proves a path. An unused one must be ready to step in for another. */
-		return braid_conn_active(conn) && !path->in_flight && !list_is_singular(&conn->paths) ?
+		return braid_conn_active(conn) && !path->in_flight &&
+		       !list_is_singular(&conn->paths) ?
 		       path->sent_at + interval : BRAID_NEVER;
 	}
 	if (path->attempts >= UNASKED_ATTEMPTS)

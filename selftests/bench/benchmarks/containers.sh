@@ -41,6 +41,7 @@ boot --cpus 2
 number A 1
 sample "idle without" idle_load
 rxe A rxe0 eth0
+# shellcheck disable=SC2034 # `pair` reads them.
 device[A]=rxe0 address[A]=10.1.0.1
 namespaces A c1 c2
 container A c1 1 --domain job42

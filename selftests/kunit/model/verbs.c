@@ -54,7 +54,8 @@ const u8 *sim_wanted(struct sim_qp *qp, struct sim_request *request)
 	if (!request)
 		return bytes_of(qp->far, &qp->incoming);
 	if (request->overtaken && (host->counters[BRAID_COUNT_TX_RESENT_BYTES] ||
-				   sim_lending.failed || sim_lending.refusal || sim_lending.withdrawn))
+				   sim_lending.failed || sim_lending.refusal ||
+				   sim_lending.withdrawn))
 		return NULL;
 	return request->expected;
 }
