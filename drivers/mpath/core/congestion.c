@@ -130,11 +130,12 @@ static void judge_soundings(struct braid_path *path)
 
 /*
  * Each relay takes a whole burst in before it sends it on, which small packets do not
- * show. That is no queue. We allow for the least burst, on each of two routes.
+ * show. That is no queue. We allow for one least burst that it sends and one that it
+ * takes in, on each of two routes.
  */
 static u64 relay_time(const struct braid_path *path)
 {
-	return div_u64(path->srtt * path->relays * 4 * path->mtu, path->window.size);
+	return div_u64(path->srtt * path->relays * 8 * path->mtu, path->window.size);
 }
 
 static void judge_round(struct braid_path *path)
