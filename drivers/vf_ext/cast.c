@@ -8,10 +8,13 @@
 
 #include "multicast.h"
 
-/* The bytes that may be unreported. More listeners report less often. */
+/*
+ * The bytes that may be unreported. More listeners report less often, since the ACKs
+ * for their reports take from the link that the messages leave by.
+ */
 #define MIN_WINDOW		SZ_128K
-#define WINDOW_PER_LISTENER	SZ_4K
-#define POLLS_A_WINDOW		4
+#define WINDOW_PER_LISTENER	SZ_8K
+#define POLLS_A_WINDOW		3
 
 /* What a message counts beyond its bytes, so that queues hold a window of small ones. */
 #define MESSAGE_COST		256
@@ -30,7 +33,7 @@
 
 u32 braid_group_window(const struct braid_group *group)
 {
-	return max(MIN_WINDOW, group->nr_listeners * WINDOW_PER_LISTENER);
+	return MIN_WINDOW + group->nr_listeners * WINDOW_PER_LISTENER;
 }
 
 /* Cuts @cast into packets for one rail. */
@@ -111,7 +114,7 @@ static void push_header(struct braid_group *group, struct sk_buff *skb, u8 flags
 
 /*
  * A rail's probe is a whole packet, since smaller ones might pass where that does not.
- * On a rail that has just carried messages, the next one serves instead.
+ * On a rail that has just carried messages, a poll among those serves instead.
  */
 static void probe(struct braid_group *group)
 {
@@ -137,8 +140,9 @@ static void probe(struct braid_group *group)
 		send_by_rail(group, id, skb, group->lane);
 		skb_trim(skb, sizeof(struct braid_wire_cast));
 	}
+	if ((s32)(group->polled - group->probed) <= 0)
+		group->polled = group->position - braid_group_window(group);
 	group->probed = group->position;
-	group->polled = group->position - braid_group_window(group);
 	braid_listeners_plan(group);
 	send_directly(group, skb, group->lane, true);
 	consume_skb(skb);

@@ -66,3 +66,10 @@ END
 rxe() {
 	on "$1" rdma link add "$2" type rxe netdev "$3"
 }
+
+# equip_adapter GUEST N: one VF at 10.5.0.N, with rxe0 on it
+equip_adapter() {
+	start_adapter "$1"
+	vfs "$1" "10.5.0.$2/24"
+	rxe "$1" rxe0 vf0
+}

@@ -68,9 +68,15 @@ on_cables() {
 	script "$1" "${lines[@]}"
 }
 
-# shape_grid GUEST QDISC QDISC: give every NIC the first, with the second for its queue
+# shape_grid GUEST QDISC...: give every NIC these, each as the queue of the one before
 shape_grid() {
-	on_cables "$1" "qdisc replace dev \$nic root handle 1: $2" "qdisc replace dev \$nic parent 1:1 $3"
+	local lines=() parent=root n=0 qdisc
+
+	for qdisc in "${@:2}"; do
+		lines+=("qdisc replace dev \$nic $parent handle $((++n)): $qdisc")
+		parent="parent $n:1"
+	done
+	on_cables "$1" "${lines[@]}"
 }
 
 # mesh_whole GUEST PEERS: every device has so many peers, and a path up to each

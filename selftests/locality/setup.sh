@@ -2,13 +2,6 @@
 # shellcheck shell=bash
 # Two guests that can migrate, for scenarios and benchmarks alike.
 
-# equip_adapter GUEST N: what a guest's network manager would do for a new adapter
-equip_adapter() {
-	start_adapter "$1"
-	vfs "$1" "10.5.0.$2/24"
-	rxe "$1" rxe0 vf0
-}
-
 # Ranks that poll are too slow on the debug kernel, even for a soak.
 migration_guests() {
 	# shellcheck disable=SC2034 # The lab reads it.

@@ -151,10 +151,8 @@ adapters A B
 boot
 number A 1
 number B 2
-each "A B" start_adapter
-vfs A 10.5.0.1/24
-vfs B 10.5.0.2/24
-each "A B" rxe rxe0 vf0
+equip_adapter A 1
+equip_adapter B 2
 
 check "a VF goes and comes back under a QP, with a udp rail standing by" replugged
 check "auto adopts every VF, present and future" automatic

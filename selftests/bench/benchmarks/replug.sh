@@ -34,10 +34,8 @@ adapters A B
 boot --cpus 2
 number A 1
 number B 2
-each "A B" start_adapter
-vfs A 10.5.0.1/24
-vfs B 10.5.0.2/24
-each "A B" rxe rxe0 vf0
+equip_adapter A 1
+equip_adapter B 2
 braid A 1 --rail rxe0/1 --rail eth0 --standby
 braid B 2 --rail rxe0/1 --rail eth0 --standby
 await 30 on A ping -c 1 -W 1 "${address[B]}"

@@ -58,10 +58,8 @@ region job42 A B
 boot
 number A 1
 number B 2
-each "A B" start_adapter
-vfs A 10.5.0.1/24
-vfs B 10.5.0.2/24
-each "A B" rxe rxe0 vf0
+equip_adapter A 1
+equip_adapter B 2
 await 30 on A ping -c 1 -W 1 10.5.0.2
 each "A B" on ethtool -K eth0 tx-udp-segmentation on
 prepare_mpi
