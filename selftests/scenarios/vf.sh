@@ -136,7 +136,7 @@ function_and_its_vf() {
 pair_of_hosts() {
 	says 'ib_read_bw +1048576( +[0-9.]+){2}' env RSH=/src/selftests/applications/launch \
 		/src/scripts/check-pair -t 2 "${lab_address[A]}" "${lab_address[B]}" rxe0/1
-	has_devices A
+	has_devices A rxe0
 }
 
 after_case() {
