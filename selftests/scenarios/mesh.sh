@@ -17,7 +17,7 @@ start_mesh() {
 		place A "$host"
 	done
 	await 60 mesh_whole A $((${#hosts[@]} - 1))
-	# Only a burst of data is this long. A message of 4096 bytes is one of three packets.
+	# Only a burst of data is this long. A message of 4096 bytes is one of four packets.
 	# shellcheck disable=SC2016 # The guest's shell expands it.
 	on_cables A 'qdisc add dev $nic clsact' \
 		'filter add dev $nic egress protocol ipv6 u32 match u16 0x1000 0xf000 at 4 action pass'
@@ -40,7 +40,7 @@ sent_messages() {
 		# shellcheck disable=SC2016 # The guest's shell expands it.
 		lines+=("$(for_cables "$host" 'echo '"$host"'-$nic; tc -n '"$host"' -s filter show dev $nic egress')")
 	done
-	script A "${lines[@]}" | awk '/^m[0-9]/ { nic = $1 } $1 == "Sent" { print nic, $4 / 3 }' | sort
+	script A "${lines[@]}" | awk '/^m[0-9]/ { nic = $1 } $1 == "Sent" { print nic, $4 / 4 }' | sort
 }
 
 # xy_union SOURCE MEMBER...: the NICs by which the XY paths leave, without rings
@@ -130,7 +130,8 @@ tree_heals() {
 	on m00 ping -c 1 -W 1 "${address[m30]}" || true
 	rail_is m10 east '.reason == "no-answer"'
 	said=$(crossings 200 m00 m30 m33 m02)
-	[[ $said != *m10-east* && $said != *times* ]] || fail "it went by: $said"
+	# Two detours may meet again, so only the members are sure to get one copy.
+	[[ $said != *m10-east* && $said == *m31-south* ]] || fail "it went by: $said"
 }
 
 after_case() {
