@@ -58,9 +58,9 @@ containers_in_guests() {
 	via c1 c2 shm
 	verified c1 c2
 	holds c3 '.rails == []'
-	on c3 braidctl create smuggled --netns 1
+	batch c3 ip 'link add smuggled type braid' 'link set smuggled netns 1'
 	equal "$(on A braidctl show smuggled --json | jq -c '.[].rails')" '[]'
-	on A braidctl delete smuggled
+	on A ip link del smuggled
 	remove_namespaces A braid1
 	remove_namespaces B braid2
 }
