@@ -15,7 +15,7 @@ rdma_braid-y := $(addprefix drivers/, \
 
 rdma_braid-y += $(addprefix drivers/mpath/, \
 	buffer.o claim.o endpoint.o engine.o hello.o mail.o node.o peer.o \
-	rail.o rule.o search.o transfer.o \
+	rail.o rule.o search.o shard.o transfer.o \
 	udp.o udp_group.o udp_receive.o udp_route.o udp_transmit.o)
 
 rdma_braid-y += $(addprefix drivers/mpath/core/, \

@@ -165,7 +165,11 @@ static bool add(struct braid_cq *cq, const struct ib_wc *wc, bool solicited)
 	smp_mb();
 	if (READ_ONCE(ring->arm) & wanted) {
 		xchg(&ring->arm, 0);
-		raise(cq, EVENT_COMPLETION);
+		/* A user's handler is ib_core's, which only wakes the process. */
+		if (queue->entry)
+			cq->ib.comp_handler(&cq->ib, cq->ib.cq_context);
+		else
+			raise(cq, EVENT_COMPLETION);
 	}
 	return true;
 }

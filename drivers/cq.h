@@ -7,7 +7,7 @@
 /**
  * struct braid_cq - a completion queue
  * @queue: holds struct ib_uverbs_wc for a user, and else struct ib_wc
- * @events: for @work to raise, since no consumer may be called under our locks
+ * @events: for @work to raise, since no kernel consumer may be called under our locks
  */
 struct braid_cq {
 	struct ib_cq ib;

@@ -9,6 +9,7 @@
 #define BRAID_DEVICE_H
 
 #include <linux/xarray.h>
+#include <net/gro_cells.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/rdma_netlink.h>
@@ -40,6 +41,7 @@
 struct braid_device {
 	struct braid_node node;
 	struct list_head link;
+	struct gro_cells gro;
 	int has_rdma;
 	struct {
 		struct braid_rail_settings settings;

@@ -10,7 +10,7 @@ static struct braid_peer *twin_of(struct braid_peer *peer)
 {
 	struct braid_peer *twin;
 
-	if (peer == peer->node->self)
+	if (peer->first == peer->node->self)
 		return peer;
 	/* A stale answer costs time at most: the core looks again under the lock. */
 	if (data_race(peer->conn.tier) != BRAID_TIER_KERNEL)

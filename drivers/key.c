@@ -7,11 +7,17 @@ static u32 hash_index(const void *index, u32 length, u32 seed)
 	return *(const u32 *)index;
 }
 
+static int compare_index(struct rhashtable_compare_arg *arg, const void *object)
+{
+	return *(const u32 *)arg->key != ((const struct braid_key *)object)->index;
+}
+
 static const struct rhashtable_params key_params = {
 	.head_offset = offsetof(struct braid_key, hash),
 	.key_offset = offsetof(struct braid_key, index),
 	.key_len = sizeof(u32),
 	.hashfn = hash_index,
+	.obj_cmpfn = compare_index,
 	.max_size = BRAID_MAX_MR / 2,
 	.automatic_shrinking = true,
 };
@@ -91,20 +97,6 @@ struct braid_key *braid_key_find(struct braid_device *device, u32 value)
 	lockdep_assert_in_softirq();
 
 	return rhashtable_lookup_fast(&device->keys, &index, key_params);
-}
-
-bool braid_key_permits(const struct braid_key *key, const struct braid_scatter *scatter,
-		       u32 value)
-{
-	const struct braid_grant *grant = &key->grant;
-
-	lockdep_assert_held(&key->lock);
-
-	return grant->pages && grant->value == value && key->pd == scatter->pd &&
-	       !(scatter->access & ~grant->access) &&
-	       /* A window has no lkey. */
-	       (!grant->region || scatter->access & BRAID_ACCESS_REMOTE) &&
-	       (!grant->qpn || grant->qpn == scatter->qpn);
 }
 
 void braid_key_regrant(struct braid_key *key, const struct braid_grant *grant)

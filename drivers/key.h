@@ -79,14 +79,25 @@ static inline bool braid_grant_covers(const struct braid_grant *grant, u64 addre
 	       address - grant->iova <= grant->length - length;
 }
 
+static inline bool braid_key_permits(const struct braid_key *key,
+				     const struct braid_scatter *scatter, u32 value)
+{
+	const struct braid_grant *grant = &key->grant;
+
+	lockdep_assert_held(&key->lock);
+	return grant->pages && grant->value == value && key->pd == scatter->pd &&
+	       !(scatter->access & ~grant->access) &&
+	       /* A window has no lkey. */
+	       (!grant->region || scatter->access & BRAID_ACCESS_REMOTE) &&
+	       (!grant->qpn || grant->qpn == scatter->qpn);
+}
+
 /* key.c. All but the first four run with bottom halves off, and so under RCU. */
 int braid_keys_init(struct braid_device *device);
 int braid_key_publish(struct braid_key *key, enum braid_key_kind kind, struct ib_pd *pd);
 int braid_key_withdraw(struct braid_key *key);
 void braid_key_drain(struct braid_device *device, struct braid_key *key);
 struct braid_key *braid_key_find(struct braid_device *device, u32 value);
-bool braid_key_permits(const struct braid_key *key, const struct braid_scatter *scatter,
-		       u32 value);
 void braid_key_regrant(struct braid_key *key, const struct braid_grant *grant);
 enum braid_status braid_key_invalidate(struct ib_pd *pd, u32 qpn, u32 value, bool only_prepare);
 

@@ -86,7 +86,7 @@ static bool receive_ip(struct braid_peer *peer, struct sk_buff *skb)
 	ether_addr_copy(eth->h_source, braid_peer_id(peer));
 	eth->h_proto = protocol;
 	skb->protocol = eth_type_trans(skb, netdev);
-	netif_rx(skb);
+	gro_cells_receive(&braid_peer_device(peer)->gro, skb);
 	return true;
 }
 
@@ -111,11 +111,13 @@ static int init(struct net_device *netdev)
 	braid_ahs_init(device);
 	/* So that a restarted host does not repeat its QP numbers. */
 	device->next_qpn = get_random_u32_below(BRAID_MAX_QP);
-	err = braid_node_init(&device->node, netdev);
-	if (err)
+	err = gro_cells_init(&device->gro, netdev) ?: braid_node_init(&device->node, netdev);
+	if (err) {
+		gro_cells_destroy(&device->gro);
 		rhashtable_destroy(&device->keys);
-	else
+	} else {
 		list_add_tail(&device->link, &braid_devices);
+	}
 	return err;
 }
 
@@ -125,6 +127,8 @@ static void uninit(struct net_device *netdev)
 
 	list_del(&device->link);
 	braid_node_stop(&device->node);
+	/* It is down, and so has been given nothing for a grace period. */
+	gro_cells_destroy(&device->gro);
 }
 
 static void destroy(struct net_device *netdev)

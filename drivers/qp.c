@@ -12,15 +12,6 @@
 /* Free of charge, since entries fill whole cache lines. */
 #define MIN_INLINE	16
 
-/* The peer of a connected QP whose lock is held. */
-struct braid_peer *braid_qp_peer(struct braid_qp *qp)
-{
-	struct braid_peer *peer = rcu_dereference_raw(qp->endpoint.peer);
-
-	lockdep_assert_held(&peer->lock);
-	return peer;
-}
-
 void braid_qp_lock(struct braid_qp *qp)
 	__acquires(&qp->lock)
 {
@@ -42,14 +33,6 @@ void braid_qp_unlock(struct braid_qp *qp)
 	} else {
 		spin_unlock_bh(&qp->lock);
 	}
-}
-
-void braid_qp_assert_locked(struct braid_qp *qp)
-{
-	if (braid_qp_connected(qp))
-		braid_qp_peer(qp);
-	else
-		lockdep_assert_held(&qp->lock);
 }
 
 /* Acts on what has been posted. Interrupts must be on. */

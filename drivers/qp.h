@@ -90,6 +90,20 @@ static inline bool braid_qp_connected(const struct braid_qp *qp)
 	return qp->type == IB_QPT_RC || qp->type == IB_QPT_UC;
 }
 
+/* The peer of a connected QP whose lock is held. */
+static inline struct braid_peer *braid_qp_peer(struct braid_qp *qp)
+{
+	struct braid_peer *peer = rcu_dereference_raw(qp->endpoint.peer);
+
+	lockdep_assert_held(&peer->lock);
+	return peer;
+}
+
+static inline void braid_qp_assert_locked(struct braid_qp *qp)
+{
+	lockdep_assert_held(braid_qp_connected(qp) ? &braid_qp_peer(qp)->lock : &qp->lock);
+}
+
 static inline struct braid_request *braid_request_of(struct braid_outgoing *out)
 {
 	return container_of(out, struct braid_request, out);
@@ -104,10 +118,8 @@ static inline size_t braid_request_size(const struct braid_qp *qp)
 int braid_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *init,
 		    struct ib_udata *udata);
 int braid_destroy_qp(struct ib_qp *ib, struct ib_udata *udata);
-struct braid_peer *braid_qp_peer(struct braid_qp *qp);
 void braid_qp_lock(struct braid_qp *qp);
 void braid_qp_unlock(struct braid_qp *qp);
-void braid_qp_assert_locked(struct braid_qp *qp);
 void braid_qp_run(struct braid_qp *qp);
 void braid_qp_kick(struct braid_qp *qp);
 void braid_qp_await(struct braid_qp *qp);

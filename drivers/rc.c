@@ -29,6 +29,8 @@ struct braid_outgoing *braid_verbs_next(struct braid_flow *flow, bool rest)
 {
 	struct braid_request *request = braid_request_take(qp_of(flow), rest);
 
+	braid_queue_flag(&qp_of(flow)->sq, BRAID_RING_COLLECTING,
+			 !request && !rest && !flow->requester.requests.current_message);
 	return request ? &request->out : NULL;
 }
 

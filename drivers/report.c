@@ -192,8 +192,8 @@ static const char *kind_in_use(const struct braid_conn *conn)
 
 static int put_peer(struct sk_buff *skb, const void *object)
 {
-	const struct braid_peer *peer = object;
-	const struct braid_conn *conn = &peer->conn;
+	const struct braid_conn *conn = object;
+	struct braid_peer *peer = container_of_const(conn, struct braid_peer, conn)->first;
 
 	return nla_put(skb, BRAID_A_PEER_ID, BRAID_ID_SIZE, braid_peer_id(peer)) ||
 	       put_addresses(skb, BRAID_A_PEER_ADDRESS, peer) ||
@@ -201,7 +201,39 @@ static int put_peer(struct sk_buff *skb, const void *object)
 	       (conn->paused_until > conn->now &&
 		nla_put_uint(skb, BRAID_A_PEER_PAUSE,
 			     div_u64(conn->paused_until - conn->now, NSEC_PER_MSEC))) ||
-	       nla_put_uint(skb, BRAID_A_PEER_QPS, conn->nr_flows);
+	       nla_put_uint(skb, BRAID_A_PEER_SHARDS, list_count_nodes(&peer->shards)) ||
+	       nla_put_uint(skb, BRAID_A_PEER_QPS, braid_peer_flows(peer));
+}
+
+/* A path as its peer's busiest shard finds it, with the traffic of them all. */
+struct path_total {
+	const struct braid_peer_path *path;
+	u64 window, tx_rate, rx_rate, tx_bytes, rx_bytes, tx_packets, lost_packets;
+};
+
+static struct path_total add_up(struct braid_peer *peer, const struct braid_peer_path *path)
+{
+	struct path_total total = { path };
+	struct braid_peer *shard;
+	struct braid_path *core;
+
+	braid_for_each_shard(peer, shard) {
+		braid_peer_lock(shard);
+		core = braid_conn_find_path(&shard->conn, path->core.local_rail,
+					    path->core.remote_rail);
+		if (core) {
+			if (core == &path->core || braid_conn_active(&shard->conn))
+				total.window += core->window.size;
+			total.tx_rate += braid_meter_rate(&core->tx, shard->conn.now);
+			total.rx_rate += braid_meter_rate(&core->rx, shard->conn.now);
+			total.tx_bytes += core->tx.bytes;
+			total.rx_bytes += core->rx.bytes;
+			total.tx_packets += core->tx_packets;
+			total.lost_packets += core->lost_packets;
+		}
+		braid_peer_unlock(shard);
+	}
+	return total;
 }
 
 static int put_path(struct sk_buff *skb, const void *object)
@@ -211,9 +243,9 @@ static int put_path(struct sk_buff *skb, const void *object)
 		[BRAID_STALE] = BRAID_PATH_STALE,
 		[BRAID_UP] = BRAID_PATH_UP,
 	};
-	const struct braid_peer_path *path = object;
+	const struct path_total *total = object;
+	const struct braid_peer_path *path = total->path;
 	const struct braid_path *core = &path->core;
-	u64 now = core->conn->now;
 
 	return nla_put_string(skb, BRAID_A_PATH_RAIL, path->rail->name) ||
 	       put_rail_address(skb, BRAID_A_PATH_REMOTE, path->rail, &path->remote) ||
@@ -223,28 +255,47 @@ static int put_path(struct sk_buff *skb, const void *object)
 	       nla_put_uint(skb, BRAID_A_PATH_PACKET_SIZE, core->mtu) ||
 	       nla_put_uint(skb, BRAID_A_PATH_PACKET_LIMIT, core->limit) ||
 	       nla_put_uint(skb, BRAID_A_PATH_RTT, core->acked_at ? core->srtt : 0) ||
-	       nla_put_uint(skb, BRAID_A_PATH_WINDOW, core->window.size) ||
-	       nla_put_uint(skb, BRAID_A_PATH_TX_RATE, braid_meter_rate(&core->tx, now)) ||
-	       nla_put_uint(skb, BRAID_A_PATH_RX_RATE, braid_meter_rate(&core->rx, now)) ||
-	       nla_put_uint(skb, BRAID_A_PATH_TX_BYTES, core->tx.bytes) ||
-	       nla_put_uint(skb, BRAID_A_PATH_RX_BYTES, core->rx.bytes) ||
-	       nla_put_uint(skb, BRAID_A_PATH_TX_PACKETS, core->tx_packets) ||
-	       nla_put_uint(skb, BRAID_A_PATH_LOST_PACKETS, core->lost_packets);
+	       nla_put_uint(skb, BRAID_A_PATH_WINDOW, total->window) ||
+	       nla_put_uint(skb, BRAID_A_PATH_TX_RATE, total->tx_rate) ||
+	       nla_put_uint(skb, BRAID_A_PATH_RX_RATE, total->rx_rate) ||
+	       nla_put_uint(skb, BRAID_A_PATH_TX_BYTES, total->tx_bytes) ||
+	       nla_put_uint(skb, BRAID_A_PATH_RX_BYTES, total->rx_bytes) ||
+	       nla_put_uint(skb, BRAID_A_PATH_TX_PACKETS, total->tx_packets) ||
+	       nla_put_uint(skb, BRAID_A_PATH_LOST_PACKETS, total->lost_packets);
+}
+
+/* The one that has had traffic last knows best which paths work. */
+static struct braid_peer *busiest(struct braid_peer *peer)
+{
+	struct braid_peer *shard, *best = peer;
+
+	braid_for_each_shard(peer, shard)
+		/* Any of them will do. */
+		if (data_race(shard->conn.active_until > best->conn.active_until))
+			best = shard;
+	return best;
 }
 
 static bool report_peer(struct report *report, struct braid_peer *peer)
 {
+	struct braid_peer *shard = busiest(peer);
 	struct braid_peer_path *path;
+	struct path_total total;
 	bool room;
 
-	braid_peer_lock(peer);
+	braid_peer_lock(shard);
 	/* An idle peer's routes are looked up only when somebody asks. */
 	if (report->seen >= report->skip)
-		braid_peer_review(peer);
-	room = record(report, BRAID_A_PEER, put_peer, peer);
-	list_for_each_entry(path, &peer->conn.paths, core.link)
-		room = room && record(report, BRAID_A_PATH, put_path, path);
-	braid_peer_run_unlock(peer);
+		braid_peer_review(shard);
+	room = record(report, BRAID_A_PEER, put_peer, &shard->conn);
+	braid_peer_run_unlock(shard);
+	/* The node's mutex keeps the list as it is. */
+	list_for_each_entry(path, &shard->conn.paths, core.link) {
+		total = add_up(peer, path);
+		braid_peer_lock(shard);
+		room = room && record(report, BRAID_A_PATH, put_path, &total);
+		braid_peer_unlock(shard);
+	}
 	return room;
 }
 

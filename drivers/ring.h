@@ -68,16 +68,23 @@ static inline void braid_queue_consume(struct braid_queue *queue, u32 count)
 	smp_store_release(&queue->ring->consumer, queue->index);
 }
 
+/* Returns whether that was a change. */
+static inline bool braid_queue_flag(struct braid_queue *queue, u32 flag, bool set)
+{
+	if (set == !!(queue->flags & flag))
+		return false;
+	queue->flags ^= flag;
+	WRITE_ONCE(queue->ring->flags, queue->flags);
+	return true;
+}
+
 /* Returns whether the flag has just been set, so that the caller must look again. */
 static inline bool braid_queue_want_doorbell(struct braid_queue *queue, bool want)
 {
-	if (want == !!(queue->flags & BRAID_RING_DOORBELL))
+	if (!braid_queue_flag(queue, BRAID_RING_DOORBELL, want) || !want)
 		return false;
-	queue->flags ^= BRAID_RING_DOORBELL;
-	WRITE_ONCE(queue->ring->flags, queue->flags);
-	if (want)
-		smp_mb(); /* The poster stores its index, and then reads the flag. */
-	return want;
+	smp_mb(); /* The poster stores its index, and then reads the flag. */
+	return true;
 }
 
 #endif

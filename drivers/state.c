@@ -177,6 +177,7 @@ void braid_qp_reset(struct braid_qp *qp)
 static int prepare_connection(struct braid_qp *qp, const struct ib_qp_attr *attr)
 {
 	struct in6_addr address;
+	int err;
 
 	memcpy(&address, &attr->ah_attr.grh.dgid, sizeof(address));
 	if (ipv6_addr_any(&address) || rdma_is_multicast_addr(&address))
@@ -185,8 +186,11 @@ static int prepare_connection(struct braid_qp *qp, const struct ib_qp_attr *attr
 				sizeof(*qp->responses), GFP_KERNEL_ACCOUNT);
 	if (!qp->responses)
 		return -ENOMEM;
-	braid_endpoint_connect(&qp->device->node, &qp->endpoint, &address);
-	return 0;
+	err = braid_endpoint_connect(&qp->device->node, &qp->endpoint, &address,
+				     braid_shard_key(qp->ib->qp_num, attr->dest_qp_num));
+	if (err)
+		kfree(no_free_ptr(qp->responses));
+	return err;
 }
 
 static void advance_flow(struct braid_qp *qp, enum ib_qp_state from)

@@ -48,11 +48,14 @@ enum braid_poll_attrs {
  *	CQ's last entries are in the ring before this is set.
  * @BRAID_RING_POLL: Shared memory is busy. Whoever finds this CQ empty gets its
  *	next entry sooner by calling BRAID_METHOD_POLL, which takes a moment.
+ * @BRAID_RING_COLLECTING: The kernel lets posts to this send queue gather for a while.
+ *	A poster that has no more, and waits, gets them sent sooner by the doorbell.
  */
 enum braid_ring_flags {
 	BRAID_RING_DOORBELL	= 1 << 0,
 	BRAID_RING_DEAD		= 1 << 1,
 	BRAID_RING_POLL		= 1 << 2,
+	BRAID_RING_COLLECTING	= 1 << 3,
 };
 
 /**

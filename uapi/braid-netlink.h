@@ -150,6 +150,7 @@ enum braid_peer_attr {
 	BRAID_A_PEER_QPS,		/* uint: connected QPs */
 	BRAID_A_PEER_VIA,		/* string: the kind of a rail that carries its data */
 	BRAID_A_PEER_PAUSE,		/* uint: ms for which it has asked to be awaited */
+	BRAID_A_PEER_SHARDS,		/* uint: connections that its QPs have been spread over */
 	__BRAID_A_PEER_MAX
 };
 

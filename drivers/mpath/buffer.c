@@ -2,6 +2,8 @@
 /*
  * The protocol core's memory: its objects, its budget, and its packets.
  */
+#include <net/sock.h>
+
 #include "node.h"
 
 /* What all peers' early frames may tie up, and more for kernel users'. */
@@ -10,6 +12,17 @@
 
 /* Set while a rail sends, to catch one that leads back into a Braid netdev. */
 static DEFINE_PER_CPU(bool, sending);
+
+/*
+ * Bursts are built in pages that each CPU uses in turn, and again once the NIC has let
+ * go of them. Distributions' kernels clear every new page, which costs as much as the copy.
+ */
+struct stock {
+	struct page_frag pages[16];
+	unsigned int turn;
+};
+
+static DEFINE_PER_CPU(struct stock, stocks);
 
 bool braid_engine_sending(void)
 {
@@ -72,6 +85,40 @@ static void commit(struct braid_buf *buf, u32 length, u32 segment)
 	route->port->ops->commit(route, length, segment);
 }
 
+static bool add_stock(struct sk_buff *skb, u32 size, bool reserve)
+{
+	struct stock *stock = this_cpu_ptr(&stocks);
+	struct page_frag *frag;
+	u32 part;
+
+	lockdep_assert_in_softirq();
+	for (; size; size -= part, frag->offset += part) {
+		frag = &stock->pages[stock->turn % ARRAY_SIZE(stock->pages)];
+		if (frag->offset + PAGE_SIZE > frag->size)
+			frag = &stock->pages[++stock->turn % ARRAY_SIZE(stock->pages)];
+		if (skb_shinfo(skb)->nr_frags == MAX_SKB_FRAGS ||
+		    !skb_page_frag_refill(PAGE_SIZE, frag, gfp(reserve)))
+			return false;
+		part = min(size, frag->size - frag->offset);
+		get_page(frag->page);
+		skb_add_rx_frag(skb, skb_shinfo(skb)->nr_frags, frag->page, frag->offset, part, part);
+	}
+	return true;
+}
+
+void braid_buffers_exit(void)
+{
+	struct page_frag *pages;
+	unsigned int cpu, i;
+
+	for_each_possible_cpu(cpu) {
+		pages = per_cpu(stocks, cpu).pages;
+		for (i = 0; i < ARRAY_SIZE(per_cpu(stocks, cpu).pages); i++)
+			if (pages[i].page)
+				put_page(pages[i].page);
+	}
+}
+
 /* A burst goes in pages: large atomic allocations fail too often. */
 struct braid_buf *braid_host_buf_alloc(struct braid_path *path, u32 size,
 				       bool reserve)
@@ -79,19 +126,18 @@ struct braid_buf *braid_host_buf_alloc(struct braid_path *path, u32 size,
 	u32 paged = path && size > SKB_MAX_HEAD(BRAID_HEADROOM) ? size : 0;
 	struct braid_buf *buf = path ? claim(braid_peer_path(path), size) : NULL;
 	struct sk_buff *skb;
-	int err;
 
 	if (buf)
 		return buf;
-	skb = alloc_skb_with_frags(BRAID_HEADROOM + size - paged, paged,
-				   PAGE_ALLOC_COSTLY_ORDER, &err, gfp(reserve));
+	skb = alloc_skb(BRAID_HEADROOM + size - paged, gfp(reserve));
 	if (!skb)
 		return NULL;
 	skb_reserve(skb, BRAID_HEADROOM);
 	skb_put(skb, size - paged);
-	skb->data_len = paged;
-	skb->len += paged;
-	return braid_buf_wrap(skb);
+	if (add_stock(skb, paged, reserve))
+		return braid_buf_wrap(skb);
+	kfree_skb(skb);
+	return NULL;
 }
 
 void braid_host_buf_free(struct braid_buf *buf)

@@ -39,24 +39,37 @@ static void hand_over(struct braid_endpoint *endpoint, struct braid_peer *from,
 	braid_peer_run_unlock(from);
 }
 
+/* Where it belongs now. Returns NULL without memory. */
+static struct braid_peer *destination(struct braid_node *node, struct braid_endpoint *endpoint)
+{
+	struct braid_peer *peer;
+
+	scoped_guard(rcu)
+		peer = braid_claim_holder(node, &endpoint->address);
+	return peer ? braid_shard_get(peer, endpoint->key) : node->limbo;
+}
+
 /*
  * Takes a disconnected endpoint to its peer. The caller holds the node's mutex,
  * and must attach the flow before releasing it.
  */
-void braid_endpoint_connect(struct braid_node *node, struct braid_endpoint *endpoint,
-			    const struct in6_addr *address)
+int braid_endpoint_connect(struct braid_node *node, struct braid_endpoint *endpoint,
+			   const struct in6_addr *address, u32 key)
 {
 	struct braid_peer *peer;
 
 	endpoint->address = *address;
-	scoped_guard(rcu)
-		peer = braid_claim_holder(node, address);
-	if (!peer) {
+	endpoint->key = key;
+	peer = destination(node, endpoint);
+	if (!peer)
+		return -ENOMEM;
+	if (peer == node->limbo) {
 		braid_search_start(node, address, NULL);
-		return;
+		return 0;
 	}
 	braid_peer_lock(node->limbo);
 	hand_over(endpoint, node->limbo, peer);
+	return 0;
 }
 
 /* The flow, if it is attached, has stopped. */
@@ -72,12 +85,11 @@ void braid_endpoint_disconnect(struct braid_node *node,
 	if (endpoint->flow.conn)
 		braid_flow_leave(&endpoint->flow);
 	hand_over(endpoint, peer, node->limbo);
-	if (list_empty(&peer->claims) && peer != node->limbo)
+	if (list_empty(&peer->first->claims) && peer != node->limbo)
 		braid_node_kick(node);
 }
 
-/* Sends the movable endpoints of @from to whoever holds their address now. */
-void braid_endpoints_move(struct braid_peer *from)
+static void move(struct braid_peer *from)
 {
 	struct braid_endpoint *endpoint, *next;
 	struct braid_node *node = from->node;
@@ -87,8 +99,7 @@ void braid_endpoints_move(struct braid_peer *from)
 	lockdep_assert_held(&node->mutex);
 
 	list_for_each_entry_safe(endpoint, next, &from->conn.flows, flow.link) {
-		scoped_guard(rcu)
-			to = braid_claim_holder(node, &endpoint->address) ?: node->limbo;
+		to = destination(node, endpoint) ?: node->limbo;
 		if (to == from)
 			continue;
 		braid_peer_lock(from);
@@ -102,4 +113,13 @@ void braid_endpoints_move(struct braid_peer *from)
 		braid_flow_join(&to->conn, &endpoint->flow);
 		braid_peer_run_unlock(to);
 	}
+}
+
+/* Sends the movable endpoints of @peer to whoever holds their address now. */
+void braid_endpoints_move(struct braid_peer *peer)
+{
+	struct braid_peer *shard;
+
+	braid_for_each_shard(peer, shard)
+		move(shard);
 }

@@ -34,7 +34,7 @@ void braid_peer_unlock(struct braid_peer *peer)
 
 static void ask_control(struct braid_peer *peer, enum braid_peer_flags flag)
 {
-	if (!test_and_set_bit(flag, &peer->flags))
+	if (!test_and_set_bit(flag, &peer->first->flags))
 		braid_node_kick(peer->node);
 }
 
@@ -47,6 +47,7 @@ static u64 review(struct braid_peer *peer)
 	if (conn->now < peer->review_at)
 		return peer->review_at;
 	braid_peer_review(peer);
+	conn->sharers = braid_shards_pressing(peer, conn->now - REVIEW_INTERVAL);
 	if (!conn->paths_up)
 		ask_control(peer, BRAID_PEER_SILENT);
 	peer->review_at = conn->now + REVIEW_INTERVAL;
@@ -115,7 +116,7 @@ static struct braid_peer *admit(struct braid_port *port,
 
 	if (!peer || !ether_addr_equal(header->src, braid_peer_id(peer)))
 		return NULL;
-	if (peer == peer->node->self)
+	if (peer->first == peer->node->self)
 		rail = &peer->node->loop;
 	else if (header->dst_rail < BRAID_MAX_RAILS)
 		rail = rcu_dereference(peer->node->rails[header->dst_rail]);
@@ -126,10 +127,11 @@ static struct braid_peer *admit(struct braid_port *port,
 static void feed(struct braid_peer *peer, struct braid_arrival *arrival)
 {
 	u32 start = arrival->at;
-	bool known;
+	bool known, urgent;
 
 	braid_peer_lock(peer);
 	known = braid_conn_receive(&peer->conn, arrival, peer->token);
+	urgent = peer->timer_at <= peer->conn.now || peer->timer_at > braid_conn_respite(&peer->conn);
 	braid_peer_unlock(peer);
 
 	braid_count(peer->node, BRAID_COUNT_RX_BYTES, arrival->at - start);
@@ -138,7 +140,8 @@ static void feed(struct braid_peer *peer, struct braid_arrival *arrival)
 		ask_control(peer, BRAID_PEER_OUTDATED);
 	}
 	/* It runs after the rest of this batch, so one ACK covers it all. */
-	braid_engine_kick(peer);
+	if (urgent)
+		braid_engine_kick(peer);
 }
 
 /* Offload may have joined packets for devices that share a port. */
@@ -236,7 +239,7 @@ void braid_host_probed(struct braid_path *path, struct braid_buf *buf,
 
 	if (route->port->ops->route_heard && !buf->transient)
 		route->port->ops->route_heard(route, braid_skb(buf));
-	if ((s32)(description - READ_ONCE(peer->known_version)) > 0)
+	if ((s32)(description - READ_ONCE(peer->first->known_version)) > 0)
 		ask_control(peer, BRAID_PEER_OUTDATED);
 	/* The peer can reach us, so perhaps a route has appeared. */
 	if (!path->limit)

@@ -87,6 +87,7 @@ static struct sk_buff *compose(struct braid_node *node, u8 type,
 	eth_broadcast_addr(greeting->header.dst);
 	ether_addr_copy(greeting->header.src, node->netdev->dev_addr);
 	greeting->type = type;
+	greeting->nr_shards = node->self->nr_shards;
 	greeting->version = cpu_to_be32(node->description.version);
 	greeting->incarnation = cpu_to_be64(node->incarnation);
 	if (wanted)
@@ -236,7 +237,7 @@ static bool make_room(struct braid_node *node)
 	if (node->nr_peers < BRAID_MAX_PEERS)
 		return true;
 	list_for_each_entry(peer, &node->peers, link) {
-		if (!peer->conn.nr_flows) {
+		if (!braid_peer_flows(peer)) {
 			braid_peer_destroy(peer);
 			return true;
 		}
@@ -261,6 +262,7 @@ static struct braid_peer *welcome(const struct visit *visit)
 		braid_peer_destroy(peer);
 		return NULL;
 	}
+	peer->nr_shards = clamp_t(u8, visit->greeting->nr_shards, 1, node->self->nr_shards);
 	peer->description.version = be32_to_cpu(visit->greeting->version);
 	list_add_tail(&peer->link, &node->peers);
 	node->nr_peers++;
@@ -415,7 +417,7 @@ static bool receive(struct braid_node *node, struct sk_buff *skb)
 				      be64_to_cpu(greeting->incarnation));
 	scoped_guard(rcu) {
 		visit.peer = braid_peer_find(visit.token);
-		if (visit.peer && visit.peer->node != node)
+		if (visit.peer && (visit.peer->node != node || visit.peer != visit.peer->first))
 			return false;
 	}
 	return take(&visit);

@@ -151,5 +151,10 @@ void braid_host_datagram_free(struct braid_datagram *datagram)
 void braid_host_datagram_deliver(struct braid_conn *conn, struct braid_buf *buf,
 				 u32 length)
 {
-	braid_device_deliver(braid_peer_of(conn), braid_skb(buf));
+	struct braid_peer *peer = braid_peer_of(conn);
+
+	if (peer == peer->first)
+		braid_device_deliver(peer, braid_skb(buf));
+	else
+		kfree_skb(braid_skb(buf));
 }

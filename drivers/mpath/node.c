@@ -86,13 +86,15 @@ static void describe_addresses(struct braid_node *node,
 
 static void publish(struct braid_node *node)
 {
-	struct braid_peer *peer;
+	struct braid_peer *peer, *shard;
 
 	node->description.version++;
 	list_for_each_entry(peer, &node->peers, link) {
-		braid_peer_lock(peer);
-		peer->conn.description = node->description.version;
-		braid_peer_unlock(peer);
+		braid_for_each_shard(peer, shard) {
+			braid_peer_lock(shard);
+			shard->conn.description = node->description.version;
+			braid_peer_unlock(shard);
+		}
 		braid_hello_describe(peer, false);
 	}
 }
@@ -156,7 +158,7 @@ void braid_node_set_domain(struct braid_node *node, const char *domain)
 /* For the next @for_ms, peers' QPs are to wait up to @ms for a sign of life. */
 void braid_node_pause(struct braid_node *node, u32 ms, u32 for_ms)
 {
-	struct braid_peer *peer;
+	struct braid_peer *peer, *shard;
 
 	guard(mutex)(&node->mutex);
 	if (!for_ms && !node->pause_ms)
@@ -164,9 +166,11 @@ void braid_node_pause(struct braid_node *node, u32 ms, u32 for_ms)
 	node->pause_ms = ms;
 	node->pause_until = ktime_get_ns() + BRAID_MS(for_ms);
 	list_for_each_entry(peer, &node->peers, link) {
-		braid_peer_lock(peer);
-		braid_conn_announce_pause(&peer->conn, ms, node->pause_until);
-		braid_peer_run_unlock(peer);
+		braid_for_each_shard(peer, shard) {
+			braid_peer_lock(shard);
+			braid_conn_announce_pause(&shard->conn, ms, node->pause_until);
+			braid_peer_run_unlock(shard);
+		}
 	}
 }
 
@@ -236,8 +240,7 @@ static unsigned long tend(struct braid_peer *peer)
 		braid_hello_describe(peer, true);
 	delay = braid_claims_run(peer);
 
-	/* Flows come and go only under the node's mutex. */
-	if (list_empty(&peer->claims) && !peer->conn.nr_flows)
+	if (list_empty(&peer->claims) && !braid_peer_flows(peer))
 		braid_peer_destroy(peer);
 	return delay;
 }
@@ -286,8 +289,10 @@ static int make_own_peers(struct braid_node *node)
 	get_random_bytes(&token, sizeof(token));
 	node->self = braid_peer_create(node, id, token, token);
 	err = node->self ? braid_peer_publish(node->self) : -ENOMEM;
-	if (!err)
+	if (!err) {
+		node->self->nr_shards = min(num_online_cpus(), BRAID_MAX_SHARDS);
 		err = braid_local_open(node);
+	}
 	if (err) {
 		if (node->self)
 			braid_peer_destroy(node->self);
@@ -398,6 +403,7 @@ void braid_transport_exit(void)
 {
 	braid_udp_exit();
 	braid_peers_exit();
+	braid_buffers_exit();
 	WARN(atomic_read(&braid_objects), "%d objects leaked\n",
 	     atomic_read(&braid_objects));
 }

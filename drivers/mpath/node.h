@@ -9,7 +9,7 @@
  *			of drivers and ports
  * node->mutex		all that changes slowly: rails, rules, peers, claims,
  *			paths, and the peer that each endpoint is with
- * peer->lock		a peer's connection, with all of its paths and flows,
+ * peer->lock		one shard's connection, with all of its paths and flows,
  *			and so each RC QP; two at once only in direct.c
  * a UD QP's lock
  * a group's lock
@@ -38,6 +38,7 @@
 
 #define BRAID_MAX_PEERS		4096
 #define BRAID_MAX_RULES		4096
+#define BRAID_MAX_SHARDS	8
 
 /* The addresses of a rule, or the peers of a peer, that one round of a sweep greets. */
 #define BRAID_SWEEP_STEP	32
@@ -210,7 +211,8 @@ enum braid_peer_flags {
 };
 
 /**
- * struct braid_peer - one life of a remote device
+ * struct braid_peer - one life of a remote device, or a shard of that; see shard.c
+ * @first: the peer that it is a shard of, or itself. What follows @burial is that one's alone.
  * @timer_at: when @timer fires, or last fired
  * @review_at: when to ask the rails about its routes again
  * @token: what its packets to us must carry
@@ -218,6 +220,7 @@ enum braid_peer_flags {
  * @queued: the memory that its unsent datagrams of each kind take
  * @prepared: loans that are ready, on their way to the engine
  * @finished: transfers that have ended, likewise
+ * @shards: those made so far, of the @nr_shards that both ends allow; it only grows
  * @known_version: of @description, for those that do not hold the mutex
  * @greeted_at: when it last sent its description
  * @asked_at: when we last asked for that, in jiffies
@@ -230,6 +233,8 @@ struct braid_peer {
 	u64 review_at;
 
 	struct braid_node *node;
+	struct braid_peer *first;
+	struct list_head shard_link;
 	struct rhash_head hash;
 	__be64 token;
 	unsigned long flags;
@@ -241,6 +246,8 @@ struct braid_peer {
 	struct hrtimer timer;
 	struct rcu_work burial;
 
+	struct list_head shards;
+	u8 nr_shards;
 	struct list_head link;
 	struct list_head published_link;
 	struct list_head claims;
@@ -259,7 +266,7 @@ struct braid_peer {
  * @domain: empty, or set once and for all
  * @pause_ms: what peers are asked to wait, until @pause_until; under @mutex
  * @rail_list: the same as @rails, in the order of their ids
- * @self: the peer that stands for this device
+ * @self: the peer that stands for this device, and has as many shards as any may
  * @limbo: a peer without paths, for endpoints whose real one is not known
  * @published: @peers and @self, in an order that never changes; RCU
  * @claims: who holds each address
@@ -323,12 +330,14 @@ struct braid_node {
 
 /**
  * struct braid_endpoint - an RC QP's place in the transport
- * @peer: whose lock guards it; changed under that lock and the node's mutex
+ * @peer: the shard whose lock guards it; changed under that lock and the node's mutex
+ * @key: picks that shard
  * @flow: has no connection until it is attached, nor while it moves
  */
 struct braid_endpoint {
 	struct braid_peer __rcu *peer;
 	struct in6_addr address;
+	u32 key;
 	struct braid_flow flow;
 };
 
@@ -362,6 +371,10 @@ static inline struct braid_peer_path *braid_peer_path(struct braid_path *path)
 {
 	return container_of(path, struct braid_peer_path, core);
 }
+
+/* For @peer and each of its other shards, under RCU, its node's mutex or any shard's lock. */
+#define braid_for_each_shard(peer, shard) \
+	list_for_each_entry_lockless(shard, &(peer)->shards, shard_link)
 
 static inline const u8 *braid_peer_id(const struct braid_peer *peer)
 {
@@ -442,6 +455,7 @@ void braid_peer_unlock(struct braid_peer *peer);
 void braid_peer_run_unlock(struct braid_peer *peer);
 
 /* buffer.c */
+void braid_buffers_exit(void);
 bool braid_engine_sending(void);
 struct braid_buf *braid_buf_wrap(struct sk_buff *skb);
 
@@ -454,6 +468,8 @@ struct braid_peer *braid_peer_create(struct braid_node *node, const u8 *id,
 				     __be64 token, __be64 remote_token);
 int braid_peer_publish(struct braid_peer *peer);
 void braid_peer_destroy(struct braid_peer *peer);
+void braid_peer_free(struct braid_peer *peer);
+void braid_shard_update_paths(struct braid_peer *shard);
 int braid_peer_add_path(struct braid_peer *peer, struct braid_rail *rail,
 			const struct braid_described_rail *remote);
 void braid_peer_update_paths(struct braid_peer *peer);
@@ -461,11 +477,17 @@ void braid_peer_review(struct braid_peer *peer);
 u64 braid_peer_heard_at(struct braid_peer *peer);
 enum braid_reason braid_peer_path_reason(const struct braid_peer_path *path);
 
+/* shard.c */
+u32 braid_shard_key(u32 qpn, u32 remote_qpn);
+struct braid_peer *braid_shard_get(struct braid_peer *peer, u32 key);
+u8 braid_shards_pressing(struct braid_peer *shard, u64 since);
+u32 braid_peer_flows(struct braid_peer *peer);
+
 /* endpoint.c */
 void braid_endpoint_init(struct braid_node *node, struct braid_endpoint *endpoint);
 struct braid_peer *braid_endpoint_lock(struct braid_endpoint *endpoint);
-void braid_endpoint_connect(struct braid_node *node, struct braid_endpoint *endpoint,
-			    const struct in6_addr *address);
+int braid_endpoint_connect(struct braid_node *node, struct braid_endpoint *endpoint,
+			   const struct in6_addr *address, u32 key);
 void braid_endpoint_disconnect(struct braid_node *node,
 			       struct braid_endpoint *endpoint);
 void braid_endpoints_move(struct braid_peer *from);

@@ -51,12 +51,9 @@ struct braid_peer *braid_peer_find(__be64 token)
 	return rhashtable_lookup(&tokens, &token, token_params);
 }
 
-static void bury(struct work_struct *work)
+/* For one that nothing can reach, and whose engine does not run. */
+void braid_peer_free(struct braid_peer *peer)
 {
-	struct braid_peer *peer = container_of(to_rcu_work(work), struct braid_peer,
-					       burial);
-
-	braid_engine_stop(peer);
 	braid_peer_lock(peer);
 	braid_mail_collect(peer);
 	braid_conn_destroy(&peer->conn);
@@ -64,6 +61,21 @@ static void bury(struct work_struct *work)
 	braid_talker_free(peer);
 	kfree(peer);
 	atomic_dec(&braid_objects);
+}
+
+static void bury(struct work_struct *work)
+{
+	struct braid_peer *peer = container_of(to_rcu_work(work), struct braid_peer,
+					       burial);
+	struct braid_peer *shard, *next;
+
+	/* Each engine looks at the other shards. */
+	braid_for_each_shard(peer, shard)
+		braid_engine_stop(shard);
+	list_del(&peer->shard_link);
+	list_for_each_entry_safe(shard, next, &peer->shards, shard_link)
+		braid_peer_free(shard);
+	braid_peer_free(peer);
 }
 
 struct braid_peer *braid_peer_create(struct braid_node *node, const u8 *id,
@@ -75,9 +87,13 @@ struct braid_peer *braid_peer_create(struct braid_node *node, const u8 *id,
 		return NULL;
 	atomic_inc(&braid_objects);
 	peer->node = node;
+	peer->first = peer;
 	peer->token = token;
+	peer->nr_shards = 1;
 	peer->asked_at = jiffies - HZ;
 	skb_queue_head_init(&peer->inbox);
+	INIT_LIST_HEAD(&peer->shards);
+	list_add(&peer->shard_link, &peer->shards);
 	INIT_LIST_HEAD(&peer->link);
 	INIT_LIST_HEAD(&peer->claims);
 	INIT_LIST_HEAD(&peer->multicast.listeners);
@@ -96,7 +112,7 @@ int braid_peer_publish(struct braid_peer *peer)
 {
 	int err = rhashtable_lookup_insert_fast(&tokens, &peer->hash, token_params);
 
-	if (!err)
+	if (!err && peer == peer->first)
 		list_add_tail_rcu(&peer->published_link, &peer->node->published);
 	return err;
 }
@@ -116,20 +132,23 @@ static void remove_path(struct braid_peer *peer, struct braid_peer_path *path)
 void braid_peer_destroy(struct braid_peer *peer)
 {
 	struct braid_peer_path *path, *next;
+	struct braid_peer *shard;
 
 	lockdep_assert_held(&peer->node->mutex);
-	WARN_ON(peer->conn.nr_flows);
+	WARN_ON(braid_peer_flows(peer));
 
-	if (!rhashtable_remove_fast(&tokens, &peer->hash, token_params))
-		list_del_rcu(&peer->published_link);
+	braid_for_each_shard(peer, shard)
+		if (!rhashtable_remove_fast(&tokens, &shard->hash, token_params) && shard == peer)
+			list_del_rcu(&peer->published_link);
 	if (!list_empty(&peer->link))
 		peer->node->nr_peers--;
 	list_del_init(&peer->link);
 	braid_listeners_forget(peer);
 	peer->description.nr_addresses = 0;
 	braid_claims_update(peer);
-	list_for_each_entry_safe(path, next, &peer->conn.paths, core.link)
-		remove_path(peer, path);
+	braid_for_each_shard(peer, shard)
+		list_for_each_entry_safe(path, next, &shard->conn.paths, core.link)
+			remove_path(shard, path);
 	queue_rcu_work(burials, &peer->burial);
 }
 
@@ -214,7 +233,7 @@ static const struct braid_described_rail *described(struct braid_peer *peer, u8 
 /* Returns false if one of its ends is no more. What it has proved goes with it. */
 static bool update_path(struct braid_peer *peer, struct braid_peer_path *path)
 {
-	const struct braid_described_rail *remote = described(peer, path->core.remote_rail);
+	const struct braid_described_rail *remote = described(peer->first, path->core.remote_rail);
 
 	if (braid_node_rail(peer->node, path->core.local_rail) != path->rail || !remote ||
 	    path->generation != path->rail->state.generation ||
@@ -227,40 +246,51 @@ static bool update_path(struct braid_peer *peer, struct braid_peer_path *path)
 }
 
 /* Pairs each of our rails with each of the peer's that is of its kind. */
-void braid_peer_update_paths(struct braid_peer *peer)
+void braid_shard_update_paths(struct braid_peer *shard)
 {
+	const struct braid_description *description = &shard->first->description;
 	const struct braid_described_rail *remote;
 	struct braid_peer_path *path, *next;
 	struct braid_rail *rail;
 	unsigned int i;
 
 	/* The list of paths changes only under both locks. */
-	lockdep_assert_held(&peer->node->mutex);
+	lockdep_assert_held(&shard->node->mutex);
+	list_for_each_entry_safe(path, next, &shard->conn.paths, core.link)
+		if (!update_path(shard, path))
+			remove_path(shard, path);
 
-	list_for_each_entry_safe(path, next, &peer->conn.paths, core.link)
-		if (!update_path(peer, path))
-			remove_path(peer, path);
-
-	list_for_each_entry(rail, &peer->node->rail_list, link) {
-		for (i = 0; i < peer->description.nr_rails && !rail->cable; i++) {
-			remote = &peer->description.rails[i];
+	list_for_each_entry(rail, &shard->node->rail_list, link) {
+		for (i = 0; i < description->nr_rails && !rail->cable; i++) {
+			remote = &description->rails[i];
 			if (remote->address.kind == rail->port->ops->kind &&
-			    !braid_conn_find_path(&peer->conn, rail->id, remote->id))
+			    !braid_conn_find_path(&shard->conn, rail->id, remote->id))
 				/* Without memory, its first probe brings us back. */
-				braid_peer_add_path(peer, rail, remote);
+				braid_peer_add_path(shard, rail, remote);
 		}
 	}
 }
 
+void braid_peer_update_paths(struct braid_peer *peer)
+{
+	struct braid_peer *shard;
+
+	braid_for_each_shard(peer, shard)
+		braid_shard_update_paths(shard);
+}
+
 u64 braid_peer_heard_at(struct braid_peer *peer)
 {
+	struct braid_peer *shard;
 	struct braid_path *path;
 	u64 heard_at = 0;
 
-	braid_peer_lock(peer);
-	list_for_each_entry(path, &peer->conn.paths, link)
-		heard_at = max(heard_at, path->heard_at);
-	braid_peer_unlock(peer);
+	braid_for_each_shard(peer, shard) {
+		braid_peer_lock(shard);
+		list_for_each_entry(path, &shard->conn.paths, link)
+			heard_at = max(heard_at, path->heard_at);
+		braid_peer_unlock(shard);
+	}
 	return heard_at;
 }
 

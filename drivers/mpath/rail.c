@@ -70,7 +70,7 @@ static void put_port(struct braid_port *port)
 {
 	const struct braid_rail_ops *ops = port->ops;
 
-	if (list_empty(&port->rails))
+	if (list_empty(&port->rails) && ops->close)
 		ops->close(port);
 	module_put(ops->owner);
 }
@@ -107,7 +107,7 @@ static int insert(struct braid_node *node, struct braid_rail *rail,
 	return 0;
 }
 
-/* The caller keeps @port open. */
+/* The caller keeps @port open. @settings may be NULL. */
 struct braid_rail *braid_rail_attach(struct braid_node *node, struct braid_port *port,
 				     const char *name, const struct braid_rail_settings *settings,
 				     struct netlink_ext_ack *extack)
@@ -121,9 +121,10 @@ struct braid_rail *braid_rail_attach(struct braid_node *node, struct braid_port 
 		return ERR_PTR(-ENOMEM);
 	rail->node = node;
 	rail->port = port;
-	rail->settings = *settings;
+	if (settings)
+		rail->settings = *settings;
 	strscpy(rail->name, name);
-	err = node->mesh && port->ops->tier == BRAID_TIER_NETWORK && !settings->standby ?
+	err = node->mesh && port->ops->tier == BRAID_TIER_NETWORK && !rail->settings.standby ?
 	      braid_cable_create(rail, extack) : 0;
 	err = err ?: insert(node, rail, extack);
 	if (!err)

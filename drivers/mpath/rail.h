@@ -157,7 +157,7 @@ struct braid_group_ops {
  * @open: Returns the port that @name stands for, which may be in use already,
  *	or -ENODEV without a message if the name is none of this driver's.
  *	Under the RTNL.
- * @close: The last rail has left. Under the RTNL.
+ * @close: The last rail has left. Under the RTNL. Optional.
  * @query: May sleep. Call braid_port_changed() when the answer changes.
  * @format: Writes an address for users to read, as seen from @local.
  * @greet: Sends a handshake packet to @to, or with NULL to all on the link, in

@@ -26,7 +26,10 @@ struct braid_udp_address {
 	u8 padding[2];
 };
 
-/* What a port has while its interface exists. @sock6 is NULL without IPv6. */
+/*
+ * What a port has while its interface exists. @sock6 is NULL without IPv6. @read is
+ * that of both sockets, which receivers may outlast.
+ */
 struct braid_udp_binding {
 	struct braid_udp_port *port;
 	struct net_device *dev;
@@ -34,7 +37,7 @@ struct braid_udp_binding {
 	u32 speed;
 	struct socket *sock4;
 	struct socket *sock6;
-	struct work_struct work;
+	int (*read)(struct sock *sk, skb_read_actor_t take);
 };
 
 /**

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The udp rail's sockets. They are ordinary ones, drained in a bottom half,
- * because the stack cuts a batch up again before it reaches a tunnel socket.
+ * The udp rail's sockets. They are ordinary ones, because the stack cuts a batch up
+ * again before it reaches a tunnel socket. Each CPU takes at once what it has queued.
  */
 #include <linux/etherdevice.h>
 #include <linux/if_arp.h>
@@ -12,8 +12,8 @@
 
 #define RECEIVE_BUFFER	(32 << 20)
 
-/* Batches from one socket, after which the engines get to send their ACKs. */
-#define BUDGET		64
+/* More than one is there only if it came before the socket was ready. */
+#define BUDGET		4
 
 static int take(struct sock *sk, struct sk_buff *skb)
 {
@@ -51,35 +51,15 @@ static int take(struct sock *sk, struct sk_buff *skb)
 	return 0;
 }
 
-/* Returns whether there may be more. */
-static bool drain(struct socket *sock)
-{
-	unsigned int budget = BUDGET;
-
-	while (sock && !(skb_queue_empty_lockless(&sock->sk->sk_receive_queue) &&
-			 skb_queue_empty_lockless(&udp_sk(sock->sk)->reader_queue))) {
-		if (!budget--)
-			return true;
-		sock->ops->read_skb(sock->sk, take);
-	}
-	return false;
-}
-
-static void receive(struct work_struct *work)
-{
-	struct braid_udp_binding *binding = from_work(binding, work, work);
-	bool more = drain(binding->sock4);
-
-	if (drain(binding->sock6) || more)
-		queue_work(system_bh_wq, work);
-}
-
+/* As for TCP, no transmit leads here without a pass through the backlog. */
 static void data_ready(struct sock *sk)
 {
 	struct braid_udp_binding *binding = READ_ONCE(sk->sk_user_data);
+	unsigned int budget = BUDGET;
 
-	if (binding)
-		queue_work(system_bh_wq, &binding->work);
+	while (binding && budget-- && !(skb_queue_empty_lockless(&sk->sk_receive_queue) &&
+					skb_queue_empty_lockless(&udp_sk(sk)->reader_queue)))
+		binding->read(sk, take);
 }
 
 static int open_socket(struct braid_udp_binding *binding, u8 family,
@@ -108,7 +88,9 @@ static int open_socket(struct braid_udp_binding *binding, u8 family,
 	/* Reclaim may be waiting for a storage target's answer. */
 	sk_set_memalloc(sock->sk);
 	sock_set_rcvbuf(sock->sk, RECEIVE_BUFFER);
-	WRITE_ONCE(sock->sk->sk_user_data, binding);
+	binding->read = sock->ops->read_skb;
+	/* A receiver that finds the binding finds it whole. */
+	smp_store_release(&sock->sk->sk_user_data, binding);
 	WRITE_ONCE(sock->sk->sk_data_ready, data_ready);
 	*result = sock;
 	return 0;
@@ -116,18 +98,12 @@ static int open_socket(struct braid_udp_binding *binding, u8 family,
 
 int braid_udp_listen(struct braid_udp_binding *binding)
 {
-	int err;
+	int err = open_socket(binding, AF_INET, &binding->sock4);
 
-	/* It stays off until both sockets are in place. */
-	INIT_WORK(&binding->work, receive);
-	disable_work(&binding->work);
-	err = open_socket(binding, AF_INET, &binding->sock4);
 	if (!err && ipv6_mod_enabled())
 		err = open_socket(binding, AF_INET6, &binding->sock6);
 	if (err)
 		braid_udp_unlisten(binding);
-	else
-		enable_and_queue_work(system_bh_wq, &binding->work);
 	return err;
 }
 
@@ -141,7 +117,6 @@ static void close_socket(struct socket *sock)
 
 void braid_udp_unlisten(struct braid_udp_binding *binding)
 {
-	disable_work_sync(&binding->work);
 	close_socket(binding->sock4);
 	close_socket(binding->sock6);
 	/* For packets that had found a socket already. */

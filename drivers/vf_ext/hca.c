@@ -3,6 +3,7 @@
  * The hca rail's ports, and how they follow their lower devices.
  */
 #include <net/ipv6.h>
+#include <rdma/ib_cache.h>
 
 #include "../../uapi/braid-abi.h"
 #include "hca.h"
@@ -372,9 +373,30 @@ static struct ib_client client = {
 	.rename = lower_rename,
 };
 
+/*
+ * An interface stops long before its RDMA port says so, and asking that port takes
+ * the RTNL, which the unplugging holds. Peers should hear of it now.
+ */
+static void abandon(const struct net_device *dev)
+{
+	struct braid_hca_binding *binding;
+	struct braid_hca_port *port;
+
+	guard(mutex)(&braid_hca_mutex);
+	list_for_each_entry(port, &ports, link) {
+		guard(mutex)(&port->mutex);
+		guard(rcu)();
+		binding = port->binding;
+		if (binding && !binding->dead && rdma_read_gid_attr_ndev_rcu(binding->gid) == dev)
+			braid_hca_fail(binding);
+	}
+}
+
 /* Not every RoCE driver has an event for these. */
 static int netdev_event(struct notifier_block *block, unsigned long event, void *data)
 {
+	if (event == NETDEV_GOING_DOWN)
+		abandon(netdev_notifier_info_to_dev(data));
 	if (event == NETDEV_CHANGEMTU || event == NETDEV_CHANGE || event == NETDEV_UP)
 		braid_hca_review();
 	return NOTIFY_DONE;

@@ -297,16 +297,10 @@ static int fetch(struct braid_route *route, struct braid_rail_transfer *transfer
 	return 0;
 }
 
-/* The port is its device's, whether or not a rail shows it. */
-static void close_port(struct braid_port *port)
-{
-}
-
 static const struct braid_rail_ops local_ops = {
 	.name = "local",
 	.kind = LOCAL_KIND,
 	.tier = BRAID_TIER_KERNEL,
-	.close = close_port,
 	.query = query,
 	.format = format,
 	.greet = greet,
@@ -320,11 +314,19 @@ static const struct braid_rail_ops local_ops = {
 	.cancel = cancel,
 };
 
+/* For a shard of the peer that stands for the device itself. */
+int braid_local_add_path(struct braid_peer *shard)
+{
+	struct braid_rail *loop = &shard->node->loop;
+	const struct braid_described_rail self = { address_of(port_of(loop->port)->id) };
+
+	return braid_peer_add_path(shard, loop, &self);
+}
+
 /* Gives @node its port, and its own peer a path through that. */
 int braid_local_open(struct braid_node *node)
 {
 	struct local_port *port = kzalloc(sizeof(*port), GFP_KERNEL);
-	struct braid_described_rail self = {};
 	int err;
 
 	if (!port)
@@ -342,8 +344,7 @@ int braid_local_open(struct braid_node *node)
 
 	node->loop.node = node;
 	node->loop.port = &port->port;
-	self.address = address_of(port->id);
-	err = braid_peer_add_path(node->self, &node->loop, &self);
+	err = braid_local_add_path(node->self);
 	if (err)
 		braid_local_close(node);
 	return err;

@@ -22,8 +22,6 @@
 #define MIGRATION_PAUSE_MS	60000
 #define MIGRATION_TIME_MS	(60 * 60 * 1000)
 
-static const struct braid_rail_settings no_settings;
-
 /* @name has BRAID_DOMAIN_SIZE bytes, or ends sooner. It also names files and units. */
 bool braid_domain_valid(const char *name)
 {
@@ -58,7 +56,7 @@ static bool entitled(struct braid_device *device, const char *domain)
 static int attach(struct braid_node *node, struct braid_port *port, const char *name,
 		  struct netlink_ext_ack *extack)
 {
-	struct braid_rail *rail = braid_rail_attach(node, port, name, &no_settings, extack);
+	struct braid_rail *rail = braid_rail_attach(node, port, name, NULL, extack);
 
 	if (!IS_ERR(rail))
 		rail->origin = BRAID_RAIL_NEARBY;

@@ -222,16 +222,10 @@ static const struct braid_group_ops group_ops = {
 	.send = group_send,
 };
 
-/* The port is its device's. */
-static void close_port(struct braid_port *port)
-{
-}
-
 static const struct braid_rail_ops mesh_ops = {
 	.name = "mesh",
 	.kind = BRAID_MESH_KIND,
 	.tier = BRAID_TIER_NETWORK,
-	.close = close_port,
 	.query = query,
 	.format = format,
 	.greet = greet,
@@ -345,7 +339,6 @@ static struct braid_mesh *create(struct braid_node *node, struct braid_xy_point 
 /* Gives @node a place. The rails that it gets from then on are its cables. */
 int braid_mesh_join(struct braid_node *node, u8 x, u8 y, struct netlink_ext_ack *extack)
 {
-	static const struct braid_rail_settings no_settings;
 	struct braid_mesh *mesh;
 	struct braid_rail *rail;
 
@@ -358,7 +351,7 @@ int braid_mesh_join(struct braid_node *node, u8 x, u8 y, struct netlink_ext_ack 
 	mesh = create(node, (struct braid_xy_point) { x, y });
 	if (!mesh)
 		return -ENOMEM;
-	rail = braid_rail_attach(node, &mesh->port, "mesh", &no_settings, extack);
+	rail = braid_rail_attach(node, &mesh->port, "mesh", NULL, extack);
 	if (IS_ERR(rail)) {
 		braid_mesh_free(mesh);
 		return PTR_ERR(rail);

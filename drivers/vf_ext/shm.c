@@ -128,16 +128,10 @@ static void commit(struct braid_route *route, u32 length, u32 segment)
 			 segment);
 }
 
-/* The port is its PCI device's. */
-static void close_port(struct braid_port *port)
-{
-}
-
 static const struct braid_rail_ops shm_ops = {
 	.name = "shm",
 	.kind = BRAID_SHM_KIND,
 	.tier = BRAID_TIER_HOST,
-	.close = close_port,
 	.query = query,
 	.format = format,
 	.greet = greet,

@@ -15,6 +15,7 @@ struct braid_arrival;
 struct braid_cable;
 struct braid_mesh;
 struct braid_node;
+struct braid_peer;
 struct braid_rail;
 
 /* Something that could be a rail, under the name that a user would give it. */
@@ -31,6 +32,7 @@ unsigned int braid_hca_list_virtual(struct net *net, struct braid_candidate *lis
 				    unsigned int room);
 
 /* local.c */
+int braid_local_add_path(struct braid_peer *shard);
 int braid_local_open(struct braid_node *node);
 void braid_local_close(struct braid_node *node);
 

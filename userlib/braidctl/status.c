@@ -218,6 +218,7 @@ static void read_peer(struct json_object *peer, struct attrs attrs)
 	put_id(peer, "id", attrs, BRAID_A_PEER_ID);
 	put_addresses(peer, attrs, BRAID_A_PEER_ADDRESS);
 	put_number(peer, "qps", attrs, BRAID_A_PEER_QPS);
+	put_number(peer, "shards", attrs, BRAID_A_PEER_SHARDS);
 	put_text(peer, "via", attrs, BRAID_A_PEER_VIA);
 	put_number(peer, "pause_ms", attrs, BRAID_A_PEER_PAUSE);
 	put_array(peer, "paths");

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Completion queues. Polling and arming touch only the shared ring, unless the kernel asks. */
+/* Completion queues. Polling and arming touch only the shared ring, unless that is slower. */
 #include <assert.h>
 #include <string.h>
 
@@ -92,13 +92,29 @@ static bool braid_ring_empty(const struct braid_ring *ring)
 	       __atomic_load_n(&ring->producer, __ATOMIC_RELAXED);
 }
 
+/* The program has found nothing to do, or with @now is about to sleep. */
+static void braid_cq_hurry(struct braid_cq *cq, bool now)
+{
+	uint32_t patience = __atomic_load_n(&cq->patience, __ATOMIC_RELAXED);
+
+	if (!patience)
+		return;
+	patience = now ? 0 : patience - 1;
+	__atomic_store_n(&cq->patience, patience, __ATOMIC_RELAXED);
+	if (!patience)
+		braid_doorbell(cq->ibv.context, __atomic_load_n(&cq->unrung, __ATOMIC_RELAXED));
+}
+
 /* Most polls find nothing, and need no lock to learn it. */
 static bool braid_cq_idle(struct braid_cq *cq)
 {
 	struct braid_ring *ring = __atomic_load_n(&cq->queue.ring, __ATOMIC_ACQUIRE);
 	uint32_t flags = __atomic_load_n(&ring->flags, __ATOMIC_RELAXED);
 
-	if (flags & BRAID_RING_POLL && braid_ring_empty(ring))
+	if (!braid_ring_empty(ring))
+		return false;
+	braid_cq_hurry(cq, false);
+	if (flags & BRAID_RING_POLL)
 		braid_cq_assist(cq);
 	return braid_ring_empty(ring) && !(flags & BRAID_RING_DEAD);
 }
@@ -165,6 +181,7 @@ int braid_cq_arm(struct ibv_cq *ibcq, int solicited_only)
 	pthread_spin_unlock(&cq->arm_lock);
 	/* A completion that misses the request is seen by the next poll. */
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	braid_cq_hurry(cq, true);
 	return 0;
 }
 

@@ -12,13 +12,34 @@
 
 #include "provider.h"
 
+/* A program that has polled in vain this often since its last post is waiting. */
+#define PATIENCE	8
+
 /* Out of line, so that a post without it builds no command buffer. */
-__attribute__((noinline)) int braid_doorbell(struct braid_qp *qp)
+__attribute__((noinline)) int braid_doorbell(struct ibv_context *context, uint32_t handle)
 {
 	DECLARE_COMMAND_BUFFER(cmd, UVERBS_OBJECT_QP, BRAID_METHOD_DOORBELL, 1);
 
-	fill_attr_in_obj(cmd, BRAID_ATTR_DOORBELL_QP, qp->ibv.handle);
-	return execute_ioctl(qp->ibv.context, cmd);
+	fill_attr_in_obj(cmd, BRAID_ATTR_DOORBELL_QP, handle);
+	return execute_ioctl(context, cmd);
+}
+
+static void braid_owe_doorbell(struct braid_cq *cq, uint32_t handle)
+{
+	__atomic_store_n(&cq->unrung, handle, __ATOMIC_RELAXED);
+	__atomic_store_n(&cq->patience, PATIENCE, __ATOMIC_RELAXED);
+}
+
+/* @flags are what publishing returned. It fails only once the device is gone. */
+int braid_send_announce(struct braid_qp *qp, uint32_t flags)
+{
+	if (flags & BRAID_RING_DOORBELL)
+		return braid_doorbell(qp->ibv.context, qp->ibv.handle) ? errno : 0;
+	if (flags & BRAID_RING_COLLECTING) {
+		braid_owe_doorbell(to_braid_cq(qp->ibv.send_cq), qp->ibv.handle);
+		braid_owe_doorbell(to_braid_cq(qp->ibv.recv_cq), qp->ibv.handle);
+	}
+	return 0;
 }
 
 int braid_add_inline(const struct braid_qp *qp, struct braid_send_wqe *wqe,
@@ -125,7 +146,7 @@ int braid_post_send(struct ibv_qp *ibqp, struct ibv_send_wr *wr,
 	struct braid_queue *sq = &qp->sq;
 	int err = braid_send_allowed(qp);
 	struct ibv_send_wr *first = wr;
-	bool doorbell;
+	uint32_t flags;
 
 	pthread_spin_lock(&sq->lock);
 	while (wr && !err) {
@@ -138,11 +159,11 @@ int braid_post_send(struct ibv_qp *ibqp, struct ibv_send_wr *wr,
 		sq->producer++;
 		wr = wr->next;
 	}
-	doorbell = wr != first && braid_queue_publish(sq);
+	flags = wr != first ? braid_queue_publish(sq) : 0;
 	pthread_spin_unlock(&sq->lock);
 
-	/* It fails only once the device is gone, so none of the list will run. */
-	if (doorbell && unlikely(braid_doorbell(qp))) {
+	/* None of the list will run then. */
+	if (unlikely(braid_send_announce(qp, flags))) {
 		err = errno;
 		wr = first;
 	}
@@ -169,7 +190,7 @@ static bool braid_post_receives(struct braid_queue *queue, uint32_t max_sge,
 		*wqe = (struct braid_recv_wqe){ .wr_id = (*wr)->wr_id, .count = (*wr)->num_sge };
 		braid_copy_sges(wqe->sge, (*wr)->sg_list, (*wr)->num_sge);
 	}
-	doorbell = braid_queue_publish(queue);
+	doorbell = braid_queue_publish(queue) & BRAID_RING_DOORBELL;
 	pthread_spin_unlock(&queue->lock);
 	return doorbell;
 }
@@ -184,7 +205,7 @@ int braid_post_recv(struct ibv_qp *ibqp, struct ibv_recv_wr *wr,
 	if (unlikely(ibqp->state == IBV_QPS_RESET || ibqp->srq)) {
 		err = EINVAL;
 	} else if (braid_post_receives(&qp->rq, qp->cap.max_recv_sge, &wr, &err) &&
-		   braid_doorbell(qp)) {
+		   braid_doorbell(ibqp->context, ibqp->handle)) {
 		/* Only a QP in error asks, so that these requests are flushed too. */
 		err = errno;
 		wr = first;

@@ -24,6 +24,9 @@
  * struct braid_cq - a completion queue
  * @arm_lock: keeps arming from a resize. Programs arm in the middle of a poll.
  * @unshared: one thread polls, and may destroy a QP in the middle of that
+ * @patience: empty polls to go before @unrung gets its doorbell; 0 if none is owed
+ * @unrung: the handle of the last QP whose posts the kernel is collecting. Threads may
+ *	race for these two, and the QP may go, which costs a hint or a system call.
  * @current: the completion that the extended interface is reading
  * @retired: rings from before a resize. A thread may still be peeking at one.
  */
@@ -35,6 +38,8 @@ struct braid_cq {
 	struct braid_queue queue;
 	pthread_spinlock_t arm_lock;
 	bool unshared;
+	uint32_t patience;
+	uint32_t unrung;
 	struct ibv_wc current;
 	unsigned int retired_count;
 	struct braid_queue retired[BRAID_MAX_RESIZES];
@@ -167,7 +172,8 @@ int braid_post_srq_recv(struct ibv_srq *ibsrq, struct ibv_recv_wr *wr,
 			struct ibv_recv_wr **bad_wr);
 
 /* What the two ways of posting share. */
-int braid_doorbell(struct braid_qp *qp);
+int braid_doorbell(struct ibv_context *context, uint32_t handle);
+int braid_send_announce(struct braid_qp *qp, uint32_t flags);
 int braid_send_allowed(const struct braid_qp *qp);
 int braid_add_inline(const struct braid_qp *qp, struct braid_send_wqe *wqe,
 		     const void *data, size_t length);

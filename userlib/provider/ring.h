@@ -64,8 +64,8 @@ static inline bool braid_queue_full(struct braid_queue *queue)
 	return queue->producer == queue->limit;
 }
 
-/* Return: whether the kernel needs the doorbell to notice the new entries. */
-static inline bool braid_queue_publish(struct braid_queue *queue)
+/* Return: the flags, which say how the kernel will notice the new entries. */
+static inline uint32_t braid_queue_publish(struct braid_queue *queue)
 {
 	__atomic_store_n(&queue->ring->producer, queue->producer,
 			 __ATOMIC_RELEASE);
@@ -74,7 +74,7 @@ static inline bool braid_queue_publish(struct braid_queue *queue)
 	 * barrier on each side, at least one of us sees the other's store.
 	 */
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	return braid_queue_flags(queue) & BRAID_RING_DOORBELL;
+	return braid_queue_flags(queue);
 }
 
 #endif

@@ -186,15 +186,15 @@ static int braid_wr_complete(struct ibv_qp_ex *ex)
 {
 	struct braid_qp *qp = qp_of(ex);
 	int err = qp->wr_error;
-	bool doorbell;
+	uint32_t flags;
 
 	if (unlikely(err)) {
 		braid_wr_abort(ex);
 		return err;
 	}
-	doorbell = braid_queue_publish(&qp->sq);
+	flags = braid_queue_publish(&qp->sq);
 	pthread_spin_unlock(&qp->sq.lock);
-	return doorbell && braid_doorbell(qp) ? errno : 0;
+	return braid_send_announce(qp, flags);
 }
 
 void braid_wr_init(struct ibv_qp_ex *ex)

@@ -34,6 +34,9 @@
 /* Rounds without any sign of congestion before growth speeds up. */
 #define CALM_ROUNDS	8
 
+/* For this long after a cut, it is loss that keeps the window down. */
+#define LOSSY_TIME	BRAID_MS(2000)
+
 /* Packets lost at the peak that one lost below it excuses, and the most in all. */
 #define EXCUSES		4
 #define MAX_EXCUSES	128
@@ -75,8 +78,9 @@ void braid_window_init(struct braid_path *path)
 
 static u64 own_target(const struct braid_path *path)
 {
-	return clamp_t(u64, div_u64(path->srtt * TARGET_BYTES, path->window.size),
-		       MIN_TARGET, MAX_TARGET);
+	u32 windows = path->window.size * path->conn->sharers;
+
+	return clamp_t(u64, div_u64(path->srtt * TARGET_BYTES, windows), MIN_TARGET, MAX_TARGET);
 }
 
 static void shrink(struct braid_path *path, u32 bytes)
@@ -180,10 +184,16 @@ static void grow(struct braid_path *path, u32 bytes)
 {
 	struct braid_window *window = &path->window;
 	u64 time = min(path->conn->now - window->grown_at, path->srtt);
+	/* A window of a packet or two yields more than its size says. */
+	u32 sharers = clamp_t(u32, window->size / path->mtu, 1, path->conn->sharers);
 	u32 step = path->mtu / 2;
 
 	if (window->calm_rounds > CALM_ROUNDS)
 		step += (window->calm_rounds - CALM_ROUNDS) * (path->mtu / 4);
+	step /= sharers;
+	/* A loss cuts only the window that it was in, and so the sum by that much less. */
+	if (window->foreign || path->conn->now - window->cut_at < LOSSY_TIME)
+		step /= sharers;
 	if (window->roomy)
 		step = max(step, window->boost);
 	step = min(step, window->size / 2);
@@ -363,6 +373,7 @@ u32 braid_window_room(struct braid_path *path, u64 backlog)
 	if (!room || path->conn->now < window->send_at ||
 	    (room < burst / 2 && room < backlog && burst > 2 * path->mtu)) {
 		window->full_at = path->conn->now;
+		path->conn->full_at = window->full_at;
 		return 0;
 	}
 	burst = min(DIV_ROUND_UP(min(room, burst), path->mtu),

@@ -5,6 +5,14 @@
 /* Stands in for a path's timeout while no path is up. */
 #define BLIND_TIMEOUT	BRAID_MS(5)
 
+/*
+ * A timer that fires in vain every round trip costs as much as the packets do. So once
+ * nothing has been lost for a while, those that watch for loss may be some rounds late.
+ */
+#define CLEAN_TIME	BRAID_MS(1000)
+#define SLACK_ROUNDS	8
+#define MAX_SLACK	BRAID_MS(4)
+
 void braid_conn_init(struct braid_conn *conn, const u8 *local_id,
 		     const u8 *remote_id, __be64 remote_token, u64 seed)
 {
@@ -15,6 +23,7 @@ void braid_conn_init(struct braid_conn *conn, const u8 *local_id,
 	memcpy(conn->header.src, local_id, BRAID_ID_SIZE);
 	memcpy(conn->header.dst, remote_id, BRAID_ID_SIZE);
 	conn->random = seed;
+	conn->sharers = 1;
 	conn->timeout = BLIND_TIMEOUT;
 	conn->min_loan = U32_MAX;
 	conn->waiting_at = BRAID_NEVER;
@@ -86,6 +95,15 @@ void braid_conn_resume(struct braid_conn *conn)
 	}
 }
 
+/* By when it must be run. In a dialogue there is nothing to do until the program replies. */
+u64 braid_conn_respite(const struct braid_conn *conn)
+{
+	if (conn->now >= conn->reply_by || conn->datagram_bytes || !list_empty(&conn->ready) ||
+	    !list_empty(&conn->resends) || !list_empty(&conn->resumable))
+		return conn->now;
+	return min(braid_conn_lax(conn, conn->reply_by), conn->watch_at);
+}
+
 /**
  * braid_conn_run() - act on the time, and send a bounded amount
  * @conn: the connection
@@ -114,6 +132,8 @@ u64 braid_conn_run(struct braid_conn *conn)
 		conn->timeout = timeout;
 		conn->quickest_rtt = rtt;
 	}
+	conn->slack = conn->now - conn->lost_at < CLEAN_TIME ? 0 :
+		      min(SLACK_ROUNDS * conn->quickest_rtt, MAX_SLACK);
 	braid_loans_survey(conn);
 	braid_flows_run(conn);
 
@@ -121,7 +141,7 @@ u64 braid_conn_run(struct braid_conn *conn)
 
 	/* Then the timers, which depend on what has just been sent. */
 	list_for_each_entry(path, &conn->paths, link) {
-		timeout = braid_path_run(path);
+		timeout = braid_conn_lax(conn, braid_path_run(path));
 		deadline = min(deadline, timeout);
 		timeout = braid_window_run(path);
 		deadline = min(deadline, timeout);
@@ -129,7 +149,8 @@ u64 braid_conn_run(struct braid_conn *conn)
 	timeout = braid_datagram_expire(conn);
 	if (!list_empty(&conn->resumable))
 		timeout = conn->now;
-	deadline = min(min(deadline, timeout), min(conn->waiting_at, conn->watch_at));
+	deadline = min(min(deadline, timeout), conn->watch_at);
+	deadline = min(deadline, braid_conn_lax(conn, conn->waiting_at));
 	conn->deadline = max(deadline, conn->now);
 	return conn->deadline;
 }

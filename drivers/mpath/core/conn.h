@@ -10,6 +10,7 @@
 #include "path.h"
 
 #define BRAID_FAREWELLS		64
+#define BRAID_LONG_SPELL	3
 #define BRAID_MAX_PAUSE_MS	(10 * 60 * 1000)
 
 /* A host that is this late for a deadline has stood still, or its clock has jumped. */
@@ -30,6 +31,18 @@ struct braid_datagram {
 	u8 retries;
 	u8 lane;
 	bool casual;
+};
+
+/**
+ * struct braid_spell - things that are sent in quick succession
+ * @at: when the last was
+ * @length: how many there have been, up to a few
+ * @streams: this spell or the last was long, so the next things had better wait for company
+ */
+struct braid_spell {
+	u64 at;
+	u8 length;
+	bool streams;
 };
 
 /* The last STATUS of a flow that has stopped. */
@@ -55,11 +68,14 @@ struct braid_reassembly {
  * @header: the part of each packet's header that never changes
  * @description: the version of what this device tells its peers about itself
  * @clock_offset: added to the time, gives one that the whole cluster shares
+ * @sharers: connections to this peer whose windows are to add up to one; the host sets it
+ * @full_at: when a window last held data back
  * @tier: the nearest that has a working path
  * @lenders: the paths that lend at present, none less than @min_loan
  * @near_pace: what the host's shared memory would carry, in bytes per millisecond
  * @spills: sources that wait for loans to come back, and could send bytes meanwhile
  * @spilling: the one that is doing so
+ * @found: the flow that the last frame was for, if it is still here
  * @ready: sources with something to send, served in turn
  * @owing: flows that owe the peer a control frame
  * @waiting: flows with a timer, none due before @waiting_at
@@ -77,6 +93,8 @@ struct braid_reassembly {
  * @held: memory that early frames tie up
  * @granted: how much of the device's budget is set aside for that
  * @deadline: what the last run returned
+ * @lost_at: when a packet last was
+ * @slack: how late a deadline may be that matters only if something is lost
  * @resumed_at: when we last found that this host had stood still
  * @pause_ms: the pause that our probes announce, which ends by @pause_until
  * @paused_until: the end of the pause that the peer announced
@@ -91,6 +109,8 @@ struct braid_conn {
 	struct list_head paths;
 	struct braid_path *reply_path;
 	u32 paths_up;
+	u8 sharers;
+	u64 full_at;
 	u8 tier;
 	u32 lenders;
 	u32 min_loan;
@@ -107,6 +127,7 @@ struct braid_conn {
 	bool waited;
 
 	struct list_head flows;
+	struct braid_flow *found;
 	u32 nr_flows;
 	u32 nr_reserved;
 	struct list_head ready;
@@ -123,6 +144,7 @@ struct braid_conn {
 	struct list_head datagrams;
 	u32 datagram_bytes;
 	u32 next_datagram;
+	struct braid_spell datagram_spell;
 	bool datagrams_next;
 	struct braid_reassembly reassemblies[BRAID_REASSEMBLIES];
 
@@ -130,6 +152,8 @@ struct braid_conn {
 	u32 granted;
 
 	u64 deadline;
+	u64 lost_at;
+	u64 slack;
 	u64 resumed_at;
 	u32 pause_ms;
 	u64 pause_until;
@@ -162,7 +186,8 @@ void braid_conn_resume(struct braid_conn *conn);
 
 /*
  * The host sets the time before it calls anything else, and afterwards calls
- * braid_conn_run(), at once or at the end of its batch.
+ * braid_conn_run(), at once or at the end of its batch. After braid_conn_receive(),
+ * braid_conn_respite() may allow it longer.
  */
 static inline void braid_conn_set_time(struct braid_conn *conn, u64 now)
 {
@@ -176,6 +201,28 @@ static inline bool braid_conn_active(const struct braid_conn *conn)
 	return conn->now < conn->active_until;
 }
 
+/* How long they wait. It is less than ends a spell, and that is less than a dialogue's turn. */
+static inline u64 braid_spell_wait(const struct braid_conn *conn)
+{
+	return conn->quickest_rtt * 3 / 8;
+}
+
+static inline void braid_spell_add(struct braid_spell *spell, const struct braid_conn *conn)
+{
+	if (conn->now - spell->at > conn->quickest_rtt / 2) {
+		spell->streams = spell->length == BRAID_LONG_SPELL;
+		spell->length = 0;
+	}
+	spell->at = conn->now;
+	spell->length += spell->length < BRAID_LONG_SPELL;
+	spell->streams |= spell->length == BRAID_LONG_SPELL;
+}
+
+static inline u64 braid_conn_lax(const struct braid_conn *conn, u64 deadline)
+{
+	return deadline == BRAID_NEVER || deadline <= conn->now ? deadline : deadline + conn->slack;
+}
+
 static inline bool braid_path_carries(const struct braid_path *path)
 {
 	return path->health == BRAID_UP && path->tier <= path->conn->tier;
@@ -186,6 +233,7 @@ void braid_conn_init(struct braid_conn *conn, const u8 *local_id,
 		     const u8 *remote_id, __be64 remote_token, u64 seed);
 void braid_conn_destroy(struct braid_conn *conn);
 u64 braid_conn_run(struct braid_conn *conn);
+u64 braid_conn_respite(const struct braid_conn *conn);
 void braid_conn_announce_pause(struct braid_conn *conn, u32 ms, u64 until);
 struct braid_path *braid_conn_find_path(struct braid_conn *conn, u8 local_rail,
 					u8 remote_rail);
@@ -210,6 +258,7 @@ struct braid_builder;
 
 void braid_datagram_queue(struct braid_conn *conn,
 			  struct braid_datagram *datagram);
+u64 braid_datagram_due(const struct braid_conn *conn);
 void braid_datagram_build(struct braid_builder *builder);
 void braid_datagram_settle(struct braid_conn *conn, struct list_head *datagrams,
 			   bool lost);

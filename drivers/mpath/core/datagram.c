@@ -7,6 +7,9 @@
 /* How long one waits for a path. */
 #define LIFETIME	BRAID_MS(1000)
 
+/* This much has company enough. */
+#define BATCH		(16 << 10)
+
 #define FRAME_SIZE	sizeof(struct braid_wire_datagram)
 
 /* The host bounds the queue, by @conn->datagram_bytes. */
@@ -46,12 +49,22 @@ static void build_one(struct braid_builder *builder,
 	}
 }
 
+/* When those that are queued may leave. A lone one, as in a dialogue, never waits. */
+u64 braid_datagram_due(const struct braid_conn *conn)
+{
+	if (!conn->datagram_bytes)
+		return BRAID_NEVER;
+	return !conn->datagram_spell.streams || conn->datagram_bytes >= BATCH ? 0 :
+	       conn->datagram_spell.at + braid_spell_wait(conn);
+}
+
 void braid_datagram_build(struct braid_builder *builder)
 {
 	struct braid_conn *conn = builder->path->conn;
 	struct braid_datagram *datagram, *next;
 	u32 whole;
 
+	braid_spell_add(&conn->datagram_spell, conn);
 	list_for_each_entry_safe(datagram, next, &conn->datagrams, link) {
 		if (datagram->lane != builder->header.lane)
 			return;

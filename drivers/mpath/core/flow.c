@@ -38,6 +38,7 @@ void braid_flow_leave(struct braid_flow *flow)
 {
 	unlist(flow);
 	list_del(&flow->link);
+	flow->conn->found = NULL;
 	flow->conn->nr_flows--;
 	flow->conn->nr_reserved -= flow->reserved;
 	flow->conn = NULL;
@@ -183,9 +184,9 @@ void braid_flow_owe(struct braid_flow *flow, enum braid_owed frame)
 
 static struct braid_flow *find(struct braid_conn *conn, u32 qpn)
 {
-	struct braid_flow *flow = braid_verbs_find(conn, qpn);
-
-	return flow && flow->state == BRAID_FLOW_RUNNING ? flow : NULL;
+	if (!conn->found || conn->found->qpn != qpn)
+		conn->found = braid_verbs_find(conn, qpn);
+	return conn->found && conn->found->state == BRAID_FLOW_RUNNING ? conn->found : NULL;
 }
 
 /* Returns false if the frame must come again. */

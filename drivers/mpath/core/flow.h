@@ -157,6 +157,7 @@ struct braid_requester {
 	struct list_head waiting_link;
 	struct list_head watched_link;
 	struct braid_outgoing *awaited;
+	struct braid_spell spell;
 	u64 instance;
 	u64 patience;
 	u64 waited;

@@ -34,6 +34,7 @@ struct braid_wire_rail {
 
 /**
  * struct braid_wire_greeting - followed by its rails, then its 16-byte addresses
+ * @nr_shards: the most connections that the sender keeps to one peer; 0 stands for 1
  * @version: of the sender's description
  * @incarnation: random for each life of the sender
  * @token: what the receiver's packets to the sender must carry
@@ -45,7 +46,7 @@ struct braid_wire_greeting {
 	u8 type;
 	u8 nr_rails;
 	u8 nr_addresses;
-	u8 reserved;
+	u8 nr_shards;
 	__be32 version;
 	__be64 incarnation;
 	__be64 token;

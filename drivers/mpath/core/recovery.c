@@ -134,6 +134,7 @@ static void lose(struct braid_path *path, struct braid_burst *burst)
 
 	if (!bytes || refused)
 		return;
+	path->conn->lost_at = path->conn->now;
 	braid_spray_lost(path, burst);
 	braid_window_lost(path, burst, bytes);
 	if (last_size(burst) <= BRAID_MIN_PACKET)

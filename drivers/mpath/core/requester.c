@@ -118,7 +118,7 @@ static void watch(struct braid_flow *flow)
 	struct braid_conn *conn = flow->conn;
 
 	if (list_empty(&conn->watched))
-		conn->watch_at = conn->now + max(conn->quickest_rtt / 4, MIN_WATCH);
+		conn->watch_at = conn->now + max(braid_spell_wait(conn), MIN_WATCH);
 	if (list_empty(&flow->requester.watched_link))
 		list_add_tail(&flow->requester.watched_link, &conn->watched);
 }
@@ -126,6 +126,7 @@ static void watch(struct braid_flow *flow)
 void braid_requester_add(struct braid_flow *flow, struct braid_outgoing *request)
 {
 	flow->requester.fetched = true;
+	braid_spell_add(&flow->requester.spell, flow->conn);
 	flow->requester.draining = flow->conn->tier == BRAID_TIER_KERNEL && flow->conn->paths_up &&
 				   request->message.length <= BRAID_MAX_SHORTCUT;
 	request->answered = false;
@@ -150,7 +151,8 @@ void braid_requester_refill(struct braid_flow *flow)
 		braid_verbs_kick(flow);
 	while (!requester->draining && outstanding(flow) < BRAID_FLOW_MESSAGES &&
 	       braid_source_backlog(source) < MAX_BACKLOG) {
-		busy = requester->fetched && outstanding(flow) >= BUSY_REQUESTS;
+		busy = requester->fetched &&
+		       (requester->spell.streams || outstanding(flow) >= BUSY_REQUESTS);
 		request = braid_verbs_next(flow, !busy && !source->current_message);
 		if (!request) {
 			if (busy && !source->current_message)

@@ -322,7 +322,7 @@ static void send_acks(struct braid_path *path)
 /* Returns when to call again, unless an ACK or new data comes first. */
 u64 braid_transmit(struct braid_conn *conn)
 {
-	u64 deadline = BRAID_NEVER, backlog, control;
+	u64 deadline = BRAID_NEVER, backlog, control, due;
 	unsigned int budget = BURST_BUDGET;
 	struct braid_path *path;
 	bool datagrams;
@@ -330,7 +330,10 @@ u64 braid_transmit(struct braid_conn *conn)
 
 	for (;;) {
 		backlog = flow_backlog(conn);
-		datagrams = conn->datagram_bytes && (conn->datagrams_next || !backlog);
+		due = braid_datagram_due(conn);
+		datagrams = due <= conn->now && (conn->datagrams_next || !backlog);
+		if (due > conn->now)
+			deadline = min(deadline, due);
 		if (!backlog && !datagrams) {
 			if (!budget)
 				deadline = conn->now;
@@ -358,7 +361,7 @@ u64 braid_transmit(struct braid_conn *conn)
 	}
 
 	if (conn->now < conn->reply_by)
-		return min(deadline, conn->reply_by);
+		return min(deadline, braid_conn_lax(conn, conn->reply_by));
 	control = send_control(conn);
 	list_for_each_entry(path, &conn->paths, link)
 		if (path->limit)
