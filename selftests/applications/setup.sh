@@ -38,7 +38,7 @@ mpi_hosts() {
 	mpirun+=(--map-by "ppr:$2:node:oversubscribe" --bind-to none --mca mpi_yield_when_idle 1)
 }
 
-# Two RAM disks of 128 MiB
+# serve_nvme [ADDRESS]: two RAM disks of 128 MiB
 serve_nvme() {
 	on A modprobe nvme-rdma
 	# shellcheck disable=SC2016 # The guest's shell expands these.
@@ -59,7 +59,7 @@ serve_nvme() {
 		echo ipv4 >addr_adrfam
 		echo $1 >addr_traddr
 		echo 4420 >addr_trsvcid
-		ln -s $disks subsystems/disks' sh "${address[B]}"
+		ln -s $disks subsystems/disks' sh "${1:-${address[B]}}"
 }
 
 nvme_disks() {
@@ -80,8 +80,8 @@ disconnect_nvme() {
 		[ ! -e $file ] || echo 1 >$file; done'
 }
 
-# B's /run/export, over version 4 alone, which needs no rpcbind. Opens would wait
-# out the grace period, and it can be ended only if clients are being tracked.
+# serve_nfs [CLIENTS]: B's /run/export, over version 4 alone, which needs no rpcbind. Opens
+# would wait out the grace period, and it can be ended only if clients are being tracked.
 serve_nfs() {
 	on A modprobe -a rpcrdma nfsv4
 	# shellcheck disable=SC2016 # The guest's shell expands it.
@@ -98,7 +98,7 @@ serve_nfs() {
 		echo -3 >versions
 		echo rdma 20049 >portlist
 		echo 4 >threads
-		echo Y >v4_end_grace || grep -q Y v4_end_grace' sh "${address[A]}/32"
+		echo Y >v4_end_grace || grep -q Y v4_end_grace' sh "${1:-${address[A]}/32}"
 }
 
 mount_nfs() {

@@ -56,17 +56,6 @@ load_siw() {
 	each "A B" on insmod "$build/siw.ko"
 }
 
-# rivals [siw] [rxe]: add these devices on eth0. siw works only through rdma_cm,
-# which takes the first device that has the address: so name siw first.
-rivals() {
-	local kind
-
-	for kind; do
-		[[ $kind != siw ]] || load_siw
-		each "A B" on rdma link add "${kind}0" type "$kind" netdev eth0
-	done
-}
-
 # perftest braid|rxe|siw COLUMN PROGRAM OPTION...: from A to B
 perftest() {
 	local options=(-F -x 1) log=${lab_logs:?}/perftest
@@ -76,7 +65,11 @@ perftest() {
 		local -A device=([A]=${1}0 [B]=${1}0) address=([B]=${rival_address:-10.1.0.2})
 	fi
 	[[ $1 != siw ]] || options=(-F -R)
-	pair A B "${@:3}" "${options[@]}" >"$log" 2>"$log-server" || fail "$(cat "$log"*)"
+	# It prints "inf" if it was preempted while it timed the CPU's clock.
+	for _ in 1 2 3; do
+		pair A B "${@:3}" "${options[@]}" >"$log" 2>"$log-server" || fail "$(cat "$log"*)"
+		grep -qw inf "$log" || break
+	done
 	awk -v column="$2" '$1 ~ /^[0-9]+$/ && NF >= 5 { print $column }' "$log"
 }
 

@@ -10,6 +10,8 @@
 
 #include <infiniband/verbs.h>
 
+#include "../clock.h"
+
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
 
 #define MAX_SGE		4
@@ -67,7 +69,6 @@ extern volatile sig_atomic_t stop_requested, mark_requested;
 void *need(void *object, const char *what);
 void must(int error, const char *what);
 
-double now(void);
 bool filled_with(const void *memory, uint8_t byte, size_t length);
 
 void endpoint_open(struct endpoint *ep);

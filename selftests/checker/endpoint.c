@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "checker.h"
@@ -27,14 +26,6 @@ void must(int error, const char *what)
 {
 	if (error)
 		errx(1, "%s: %s", what, strerror(error > 0 ? error : errno));
-}
-
-double now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
 bool filled_with(const void *memory, uint8_t byte, size_t length)

@@ -4,9 +4,9 @@
  *
  *   connections server|client ADDRESS COUNT
  *
- * The client prints "connected SECONDS". Both print "holding" once every message
- * has arrived, and keep the connections until SIGTERM. They then exit without
- * destroying anything, which leaves that to the kernel.
+ * The client prints "connected SECONDS" and "delivered SECONDS". Both print "holding"
+ * once every message has arrived, and keep the connections until SIGTERM. They then
+ * exit without destroying anything, which leaves that to the kernel.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -16,8 +16,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "../clock.h"
 
 #define PORT		7471
 #define IN_FLIGHT	32
@@ -43,14 +44,6 @@ static void must(bool done, const char *what)
 {
 	if (!done)
 		err(1, "%s, with %u connections begun", what, begun);
-}
-
-static double now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec + time.tv_nsec / 1e9;
 }
 
 static void open_device(struct ibv_context *context)
@@ -211,6 +204,7 @@ static void run_client(void)
 			send_message(sent++);
 		next_completion();
 	}
+	printf("delivered %.4f\n", now() - start);
 }
 
 static void run_server(void)

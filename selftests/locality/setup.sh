@@ -1,20 +1,25 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # shellcheck shell=bash
-# Two guests that can migrate, for scenarios and benchmarks alike.
+# Two guests that can lose their VFs or migrate, for scenarios and benchmarks alike.
 
-# Ranks that poll are too slow on the debug kernel, even for a soak.
-migration_guests() {
-	# shellcheck disable=SC2034 # The lab reads it.
-	lab_kernel=stock
-	guests A B
+# vf_guests BOOT-OPTION...: each has a VF for a rail, and virtio standing by
+vf_guests() {
 	wire A B
 	adapters A B
-	region job42 A B
-	boot --memory 512
+	boot "$@"
 	number A 1
 	number B 2
 	equip_adapter A 1
 	equip_adapter B 2
 	braid A 1 --rail rxe0/1 --rail eth0 --standby
 	braid B 2 --rail rxe0/1 --rail eth0 --standby
+}
+
+# Ranks that poll are too slow on the debug kernel, even for a soak.
+migration_guests() {
+	# shellcheck disable=SC2034 # The lab reads it.
+	lab_kernel=stock
+	guests A B
+	region job42 A B
+	vf_guests --memory 512
 }

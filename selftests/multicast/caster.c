@@ -10,10 +10,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include <infiniband/verbs.h>
+
+#include "../clock.h"
+#include "../verbs.h"
 
 #define MAX_ENDS	64
 #define MAX_SOURCES	8
@@ -23,7 +25,8 @@
 #define GRH_SIZE	40
 #define SLOT		(GRH_SIZE + 4096)
 #define QKEY		0x1234
-#define QUIET_SECONDS	1.0
+#define QUIET_SECONDS	1
+#define PATIENT_SECONDS	20
 
 struct stamp {
 	uint64_t source;
@@ -44,46 +47,14 @@ struct end {
 };
 
 static struct end ends[MAX_ENDS];
-static unsigned int nr_ends, size = 4096, count = 100, level;
+static unsigned int nr_ends, size = 4096, count = 100, expected, level;
 static union ibv_gid group = { .raw = { [10] = 0xff, 0xff, 239, 1, 0, 1 } };
 static volatile sig_atomic_t stopping, asked;
 
-static void *need(void *object, const char *what)
-{
-	if (!object)
-		err(1, "%s", what);
-	return object;
-}
-
-static void must(int error, const char *what)
-{
-	if (error)
-		errx(1, "%s: %s", what, strerror(error));
-}
-
-static double now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
-static struct ibv_context *open_device(const char *name)
-{
-	static struct ibv_device **list;
-
-	list = list ?: need((void *)ibv_get_device_list(NULL), "listing devices");
-	for (struct ibv_device **device = list; *device; device++)
-		if (!strcmp(ibv_get_device_name(*device), name))
-			return need(ibv_open_device(*device), name);
-	errx(1, "there is no device named %s", name);
-}
-
 static struct end *start(const char *name, size_t slots)
 {
-	struct ibv_context *context = open_device(name);
-	struct ibv_pd *pd = need(ibv_alloc_pd(context), "making a PD");
+	struct ibv_pd *pd = open_device(name);
+	struct ibv_context *context = pd->context;
 	struct ibv_cq *cq = need(ibv_create_cq(context, DEPTH, NULL, NULL, 0), "making a CQ");
 	struct ibv_qp_init_attr init = {
 		.send_cq = cq, .recv_cq = cq, .cap = { SEND_DEPTH, DEPTH, 1, 1 },
@@ -221,6 +192,15 @@ static void tell(void)
 	}
 }
 
+/* How long nothing must come before it ends. */
+static double patience(void)
+{
+	for (const struct end *end = ends; end < ends + nr_ends; end++)
+		if (!end->ah && end->count < expected)
+			return PATIENT_SECONDS;
+	return QUIET_SECONDS;
+}
+
 static void note_signal(int number)
 {
 	*(number == SIGINT ? &asked : &stopping) = 1;
@@ -229,6 +209,7 @@ static void note_signal(int number)
 static _Noreturn void explain(void)
 {
 	errx(2, "usage: caster [-g 0..255] [-n COUNT] [-s BYTES] [-l SL] [-f SOURCE]... [TO]...\n"
+	     "With -e COUNT it waits longer for a listener that has fewer.\n"
 	     "Without a source it runs until SIGTERM. SIGINT prints the counts so far.");
 }
 
@@ -238,13 +219,15 @@ static bool parse(int argc, char **argv)
 	bool sends = false;
 	int option;
 
-	while ((option = getopt(argc, argv, "g:n:s:l:f:")) != -1) {
+	while ((option = getopt(argc, argv, "g:n:e:s:l:f:")) != -1) {
 		unsigned int value = option == '?' ? 0 : strtoul(optarg, NULL, 0);
 
 		if (option == 'g')
 			group.raw[15] = value;
 		else if (option == 'n' && value <= MAX_MESSAGES)
 			count = value;
+		else if (option == 'e')
+			expected = value;
 		else if (option == 's' && value > sizeof(struct stamp) && value <= SLOT - GRH_SIZE)
 			size = value;
 		else if (option == 'l')
@@ -269,7 +252,7 @@ int main(int argc, char **argv)
 	signal(SIGINT, note_signal);
 	signal(SIGTERM, note_signal);
 	puts("ready");
-	while (!(sends || stopping) || now() - busy_at < QUIET_SECONDS) {
+	while (!(sends || stopping) || now() - busy_at < patience()) {
 		for (struct end *end = ends; end < ends + nr_ends; end++)
 			if (serve(end))
 				busy_at = now();

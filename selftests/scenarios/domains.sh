@@ -47,6 +47,28 @@ apart() {
 	refuses '' on c1 ping -c 1 -W 1 "${address[c2]}"
 }
 
+# With two CPUs at each end, there may be two.
+sharded() {
+	namespaces A c1 c2
+	wire c1 c2 2
+	braid_pair c1 c2
+	reaches c1 c2
+	start_traffic c1 c2 mix -q 8 -s 16384
+	each "c1 c2" carries
+	holds c1 '.peers[0] | .qps == 8 and .shards == 2'
+	failure drop-both begin c1 c2 eth0
+	path_is c1 eth0 10.1.0.2 '.state == "down"'
+	on c1 braidctl rail del braid1 eth0
+	carries c1 eth1
+	end_traffic
+	# Whatever has come in was counted by one shard or the other.
+	holds c2 "[.peers[].paths[].rx_bytes] | add > 0.7 * $(eth1_bytes c2)"
+}
+
+eth1_bytes() {
+	on "$1" ip -j -s link show eth1 | jq '.[0].stats64.rx.bytes'
+}
+
 guarded() {
 	containers job42 -
 	refuses "host's administrator" on c2 braidctl create braid3 --domain job42
@@ -80,5 +102,6 @@ check "devices of one domain need no rail, and copy once" one_copy
 soaking check_all "between containers" directed_cases
 check "two domains meet only over the network" apart job42 job4
 soaking check "so do a domain and a device without one" apart job42 -
+check "QPs to one peer spread over shards, which all fail over" sharded
 check "a container can neither join a domain nor open its device" guarded
 check "the far device is deleted under traffic" deleted_under_traffic

@@ -9,6 +9,8 @@
 
 declare -a hosts
 
+program everypair /src/selftests/multicast/everypair.c -libverbs
+
 start_mesh() {
 	local host
 
@@ -63,7 +65,7 @@ crossings() {
 
 	before=$(sent_messages)
 	# shellcheck disable=SC2046 # These are several names.
-	on A caster -g "$1" -n 200 -f "${device[$2]}" $(devices_of "${@:3}") | all_got 200 $(($# - 2))
+	on A caster -g "$1" -n 200 -e 200 -f "${device[$2]}" $(devices_of "${@:3}") | all_got 200 $(($# - 2))
 	join <(echo "$before") <(sent_messages) |
 		awk '$3 - $2 { print $1 ($3 - $2 == 200 ? "" : ", " $3 - $2 " times") }' | xargs
 }
@@ -81,7 +83,7 @@ random_groups() {
 }
 
 two_sources() {
-	on A caster -n 100 -s 100 -f braid100 -f braid133 braid100 braid121 braid133 | all_got 200 3
+	on A caster -n 100 -e 200 -s 100 -f braid100 -f braid133 braid100 braid121 braid133 | all_got 200 3
 }
 
 corners() {
@@ -120,6 +122,45 @@ row_survives() {
 	delivers m01
 	end_traffic
 	place A m12
+}
+
+# all_land COUNT [ABSENT-DEVICE]
+all_land() {
+	put A /tmp/absent "${2:--}"
+	signal pairs INT
+	printed pairs "^round $((++round)):"
+	says "^round $round: $1 landed" output pairs
+}
+
+# set_cables HOST up|down NIC...
+set_cables() {
+	local nics=("${@:3}")
+
+	nics=("${nics[@]/#/link set }")
+	batch "$1" ip "${nics[@]/%/ $2}"
+}
+
+every_pair() {
+	local round=0 host nic nics pairs=$((${#hosts[@]} * (${#hosts[@]} - 1)))
+
+	# shellcheck disable=SC2046 # These are several names.
+	time_limit=1200 spawn pairs A everypair $(devices_of "${hosts[@]}")
+	printed pairs '^ready'
+	all_land $pairs
+	for host in "${hosts[@]}"; do
+		mapfile -t nics < <(script A "$(for_cables "$host" "echo \$nic")")
+		for nic in "${nics[@]}"; do
+			[[ $nic == east || $nic == north ]] || continue
+			silence "$host" "$nic"
+			all_land $pairs
+			after_case
+		done
+		set_cables "$host" down "${nics[@]}"
+		all_land $((pairs - 2 * (${#hosts[@]} - 1))) "${device[$host]}"
+		set_cables "$host" up "${nics[@]}"
+		await 60 whole $((${#hosts[@]} - 1))
+	done
+	stop pairs
 }
 
 tree_heals() {
@@ -187,6 +228,7 @@ check "random groups cross exactly the links of their XY paths" random_groups
 check "a group has two sources, which listen too" two_sources
 check "opposite corners use XY and YX, for RC and rdma_cm" corners
 check "a QP in one row outlives links and a relay" row_survives
+soaking check "every pair outlives each link and each relay" every_pair
 check "a tree goes round a dead link" tree_heals
 check "a row that is a ring" rings
 check "miscabling is reported by name" miscabling

@@ -26,8 +26,8 @@ no_multicast() {
 }
 
 listeners() {
-	spawn B B caster braid2 braid2
-	spawn C C caster braid3
+	spawn B B caster -e 200 braid2 braid2
+	spawn C C caster -e 200 braid3
 	printed B '^ready'
 	printed C '^ready'
 }
@@ -39,7 +39,7 @@ cast() {
 
 	listeners
 	casts=$(counter A tx_group_casts) copies=$(counter A tx_group_copies)
-	on A caster -n 200 -f braid1 braid1 | all_got 200 1
+	on A caster -n 200 -e 200 -f braid1 braid1 | all_got 200 1
 	stop B >/dev/null
 	stop C >/dev/null
 	output B | all_got 200 2
@@ -166,7 +166,6 @@ on_adapters() {
 	stop source
 	stop B
 	stop C
-	each "A B C" on rdma link del rxe0
 }
 
 # The rail of each of two containers is the guest's NIC.
@@ -175,7 +174,7 @@ one_kernel() {
 	namespaces B c4
 	container B c4 4 --rail eth0
 	reaches A c4
-	spawn B B caster braid2 braid4
+	spawn B B caster -e 200 braid2 braid4
 	printed B '^ready'
 	on A caster -n 200 -f braid1
 	stop B >/dev/null
@@ -194,15 +193,17 @@ mesh_of_adapters() {
 	via A C mesh
 	verified A C
 	cast 1 0
-	each "A B" on rdma link del rxe0
-	each "B C" on rdma link del rxe1
 }
 
 after_case() {
 	no_multicast on
 	# shellcheck disable=SC2016 # The guest's shell expands it.
-	each "A B C" on sh -ec 'for name in $(ls /sys/class/infiniband | grep braid); do
-		braidctl delete $name --force; done'
+	each "A B C" on sh -ec 'for name in $(ls /sys/class/infiniband); do
+		case $name in
+		braid*) braidctl delete $name --force ;;
+		*) rdma link del $name ;;
+		esac
+	done'
 }
 
 guests A B C

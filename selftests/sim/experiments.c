@@ -12,6 +12,7 @@
 #define SPINES		4
 #define MAX_FLOWS	160
 #define PAIRS		5
+#define SHARDS		4
 #define INCAST		8
 #define SMALL		4096
 #define STREAM_DEPTH	64
@@ -437,16 +438,40 @@ void sim_incast(struct sim_trial *trial)
 }
 
 /* CUBIC joins a QP in a queue of @level packets. Gives the QP's goodput and its. */
-void sim_beside_tcp(struct sim_trial *trial)
+static void beside(struct sim_trial *trial, enum sim_protocol other, u32 shards)
 {
 	struct sim_link *link = build_funnel(trial);
+	double ours = 0;
+	u32 i;
 
 	link->medium.queue = trial->level * FRAME;
-	start(SIM_BRAID, &sim_hosts[0], receivers, SMALL);
+	for (i = 0; i < shards; i++) {
+		start(SIM_BRAID, &sim_hosts[i], receivers, SMALL);
+		sim_peer(&sim_hosts[i], receivers)->conn.sharers = shards;
+	}
 	sim_run(BRAID_MS(1000) + sim_below(BRAID_MS(4000)));
-	start(SIM_CUBIC, &sim_hosts[1], receivers, LARGE);
+	start(other, &sim_hosts[shards], receivers, other == SIM_BRAID ? SMALL : LARGE);
 	wait(2);
 	watch(5);
-	trial->figures[0] = share(flows[0].rate, link->medium.rate, SMALL);
-	trial->figures[1] = share(flows[1].rate, link->medium.rate, LARGE);
+	for (i = 0; i < shards; i++)
+		ours += flows[i].rate;
+	trial->figures[0] = share(ours, link->medium.rate, SMALL);
+	trial->figures[1] = share(flows[shards].rate, link->medium.rate,
+				  other == SIM_BRAID ? SMALL : LARGE);
+}
+
+void sim_beside_tcp(struct sim_trial *trial)
+{
+	beside(trial, SIM_CUBIC, 1);
+}
+
+/* A model host has one connection to another, so each shard is a host of its own. */
+void sim_shards_beside_tcp(struct sim_trial *trial)
+{
+	beside(trial, SIM_CUBIC, SHARDS);
+}
+
+void sim_shards_beside_one(struct sim_trial *trial)
+{
+	beside(trial, SIM_BRAID, SHARDS);
 }

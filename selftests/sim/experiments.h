@@ -52,5 +52,7 @@ void sim_permutation(struct sim_trial *trial);
 void sim_large_permutation(struct sim_trial *trial);
 void sim_incast(struct sim_trial *trial);
 void sim_beside_tcp(struct sim_trial *trial);
+void sim_shards_beside_tcp(struct sim_trial *trial);
+void sim_shards_beside_one(struct sim_trial *trial);
 
 #endif

@@ -58,6 +58,11 @@ struct experiment {
 	  { "Beside CUBIC, queue of " #level ": TCP", 1, "%", ">=", 25 },	\
 	  { "Beside CUBIC, queue of " #level ": TCP", 1, "%", "<=", 75 } } }
 
+#define SHARDS(setting, run, level, other)					\
+	{ "shards", setting, run, level, false, {				\
+	  { "Four shards beside " other ", queue of " #level, 0, "%", ">=", 25 },	\
+	  { "Four shards beside " other ", queue of " #level, 0, "%", "<=", 75 } } }
+
 #define SLOW_SPINE(setting, target)						\
 	{ "slow-spine", setting, sim_slow_spine, 0, false,			\
 	  { { "One spine at 1/40: short of optimum (MP-RDMA: 3.94%)", 0, "%", "<=", target } } }
@@ -83,6 +88,9 @@ static const struct experiment experiments[] = {
 	PERMUTATION(&sim_testbed, 512 << 10), PERMUTATION(&sim_lab, 4096),
 	INCAST(200), INCAST(32),
 	TCP(200), TCP(32),
+	SHARDS(&sim_lab, sim_shards_beside_tcp, 200, "CUBIC"),
+	SHARDS(&sim_lab, sim_shards_beside_tcp, 32, "CUBIC"),
+	SHARDS(NULL, sim_shards_beside_one, 200, "one connection"),
 	{ "ordered", &sim_testbed, sim_permutation, 32 << 10, true,
 	  { { "Ordered 32 KB, 5 pairs (MP-RDMA: 16% below single-path)", 0, "%", ">=", 97 } } },
 	{ "cluster", &sim_cluster, sim_large_permutation, 0, true, {

@@ -6,7 +6,7 @@
 . /src/selftests/bench/lib.sh
 
 rails 4 20mbit
-rivals rxe
+each "A B" rxe rxe0 eth0
 for _ in "${rounds[@]}"; do
 	for verb in write read send; do
 		sample "rxe $verb" bandwidth rxe $verb -n "$(messages 20)"

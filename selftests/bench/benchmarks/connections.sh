@@ -68,7 +68,7 @@ wire A B 2
 boot --memory 1536
 braid_pair A B
 await 30 on A ping -c 1 -W 1 "${address[B]}"
-rivals rxe
+each "A B" rxe rxe0 eth0
 each "A B" io_priority normal
 idle_objects=$(objects)
 

@@ -10,7 +10,7 @@ declare -A target=([1]=97 [5]=91 [10]=83)
 
 # The sender's link comes before the loss, so lost packets have used it up.
 network A B
-rivals rxe
+each "A B" rxe rxe0 eth0
 limit_host A $rate
 each "${spines[*]}" limit_spine $rate
 sample "rxe 0" clean_rxe_writes $rate

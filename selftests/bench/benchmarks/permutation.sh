@@ -28,7 +28,7 @@ measure() {
 }
 
 network A B "${pairs[@]/#/s}" "${pairs[@]/#/r}"
-rivals rxe
+each "A B" rxe rxe0 eth0
 # All five of rxe's windows may meet in one queue.
 queue=700 each "${spines[*]}" limit_spine $rate
 each "${pairs[*]/#/s} ${pairs[*]/#/r}" limit_host $rate

@@ -4,6 +4,8 @@
 
 # shellcheck source=selftests/bench/lib.sh
 . /src/selftests/bench/lib.sh
+# shellcheck source=selftests/locality/setup.sh
+. /src/selftests/locality/setup.sh
 
 # Makes the VF's RDMA device once it has a carrier, which takes igbvf up to two seconds.
 # Prints the milliseconds until data is fetched again.
@@ -29,15 +31,7 @@ start_mix() {
 
 program checker /src/selftests/checker/*.[ch] -libverbs
 guests A B
-wire A B
-adapters A B
-boot --cpus 2
-number A 1
-number B 2
-equip_adapter A 1
-equip_adapter B 2
-braid A 1 --rail rxe0/1 --rail eth0 --standby
-braid B 2 --rail rxe0/1 --rail eth0 --standby
+vf_guests --cpus 2
 await 30 on A ping -c 1 -W 1 "${address[B]}"
 
 start_mix calm -D 10

@@ -8,7 +8,7 @@
 rate=10
 
 network A B
-rivals rxe
+each "A B" rxe rxe0 eth0
 each "${spines[*]}" limit_spine $rate
 for _ in "${rounds[@]}"; do
 	sample rxe clean_rxe_writes $rate
