@@ -264,21 +264,9 @@ static int put_path(struct sk_buff *skb, const void *object)
 	       nla_put_uint(skb, BRAID_A_PATH_LOST_PACKETS, total->lost_packets);
 }
 
-/* The one that has had traffic last knows best which paths work. */
-static struct braid_peer *busiest(struct braid_peer *peer)
-{
-	struct braid_peer *shard, *best = peer;
-
-	braid_for_each_shard(peer, shard)
-		/* Any of them will do. */
-		if (data_race(shard->conn.active_until > best->conn.active_until))
-			best = shard;
-	return best;
-}
-
 static bool report_peer(struct report *report, struct braid_peer *peer)
 {
-	struct braid_peer *shard = busiest(peer);
+	struct braid_peer *shard = braid_shard_busiest(peer);
 	struct braid_peer_path *path;
 	struct path_total total;
 	bool room;

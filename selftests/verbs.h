@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* For the small verbs programs, whose calls fail only if they cannot go on. */
+/* For the tests' verbs programs, whose calls fail only if they cannot go on. */
 #ifndef BRAID_SELFTESTS_VERBS_H
 #define BRAID_SELFTESTS_VERBS_H
 
 #include <err.h>
+#include <errno.h>
 #include <infiniband/verbs.h>
 #include <string.h>
 
@@ -17,7 +18,7 @@ static inline void *need(void *object, const char *what)
 static inline void must(int error, const char *what)
 {
 	if (error)
-		errx(1, "%s: %s", what, strerror(error));
+		errx(1, "%s: %s", what, strerror(error > 0 ? error : errno));
 }
 
 /* A PD on the device of that name. */

@@ -9,6 +9,8 @@
 /* What all peers' early frames may tie up, and more for kernel users'. */
 #define HOLD_BUDGET		(256 << 20)
 #define HOLD_RESERVE		(64 << 20)
+/* The shards of one peer get no more than this part, together. */
+#define PEER_SHARE		4
 
 /* Set while a rail sends, to catch one that leads back into a Braid netdev. */
 static DEFINE_PER_CPU(bool, sending);
@@ -46,17 +48,22 @@ void braid_host_free(void *memory)
 
 bool braid_host_charge(struct braid_conn *conn, u32 bytes, bool reserve)
 {
-	atomic_t *held = &braid_peer_of(conn)->node->held;
+	struct braid_peer *peer = braid_peer_of(conn)->first;
+	u32 budget = HOLD_BUDGET + (reserve ? HOLD_RESERVE : 0);
+	u32 of_peer = atomic_add_return(bytes, &peer->held);
 
-	if (atomic_add_return(bytes, held) <= HOLD_BUDGET + (reserve ? HOLD_RESERVE : 0))
+	if (atomic_add_return(bytes, &peer->node->held) <= budget && of_peer <= budget / PEER_SHARE)
 		return true;
-	atomic_sub(bytes, held);
+	braid_host_uncharge(conn, bytes);
 	return false;
 }
 
 void braid_host_uncharge(struct braid_conn *conn, u32 bytes)
 {
-	atomic_sub(bytes, &braid_peer_of(conn)->node->held);
+	struct braid_peer *peer = braid_peer_of(conn)->first;
+
+	atomic_sub(bytes, &peer->held);
+	atomic_sub(bytes, &peer->node->held);
 }
 
 struct braid_buf *braid_buf_wrap(struct sk_buff *skb)

@@ -136,6 +136,7 @@ void braid_hello_seek(struct braid_rail *rail, const struct braid_rail_address *
 
 static void send_to_peer(struct braid_peer *peer, struct sk_buff *skb, bool widely)
 {
+	struct braid_peer *busiest = braid_shard_busiest(peer);
 	struct braid_peer_path *path;
 	unsigned int copies = 0;
 
@@ -144,7 +145,7 @@ static void send_to_peer(struct braid_peer *peer, struct sk_buff *skb, bool wide
 	if (!skb)
 		return;
 	address_to(skb, braid_peer_id(peer), peer->conn.header.token, peer->token);
-	list_for_each_entry(path, &peer->conn.paths, core.link)
+	list_for_each_entry(path, &busiest->conn.paths, core.link)
 		/* A stale answer costs a greeting, which is sent again. */
 		if (!widely && data_race(path->core.health) == BRAID_UP &&
 		    !path->rail->state.reason && copies++ < COPIES)

@@ -221,6 +221,7 @@ enum braid_peer_flags {
  * @prepared: loans that are ready, on their way to the engine
  * @finished: transfers that have ended, likewise
  * @shards: those made so far, of the @nr_shards that both ends allow; it only grows
+ * @held: what they have drawn of the budget for early frames
  * @known_version: of @description, for those that do not hold the mutex
  * @greeted_at: when it last sent its description
  * @asked_at: when we last asked for that, in jiffies
@@ -248,6 +249,7 @@ struct braid_peer {
 
 	struct list_head shards;
 	u8 nr_shards;
+	atomic_t held;
 	struct list_head link;
 	struct list_head published_link;
 	struct list_head claims;
@@ -480,6 +482,7 @@ enum braid_reason braid_peer_path_reason(const struct braid_peer_path *path);
 /* shard.c */
 u32 braid_shard_key(u32 qpn, u32 remote_qpn);
 struct braid_peer *braid_shard_get(struct braid_peer *peer, u32 key);
+struct braid_peer *braid_shard_busiest(struct braid_peer *peer);
 u8 braid_shards_pressing(struct braid_peer *shard, u64 since);
 u32 braid_peer_flows(struct braid_peer *peer);
 

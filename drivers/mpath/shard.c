@@ -31,13 +31,19 @@ static struct braid_peer *find(struct braid_peer *peer, __be64 variant)
 
 static struct braid_peer *create(struct braid_peer *peer, __be64 variant)
 {
-	struct braid_peer *shard;
+	struct braid_peer *shard, *other;
 
 	shard = braid_peer_create(peer->node, braid_peer_id(peer), peer->token ^ variant,
 				  peer->conn.header.token ^ variant);
 	if (!shard)
 		return NULL;
 	shard->first = peer;
+	/* A peer that stands still cannot announce its pause again. */
+	braid_for_each_shard(peer, other) {
+		braid_peer_lock(other);
+		shard->conn.paused_until = max(shard->conn.paused_until, other->conn.paused_until);
+		braid_peer_unlock(other);
+	}
 	if (braid_peer_publish(shard)) {
 		braid_peer_free(shard);
 		return NULL;
@@ -60,6 +66,18 @@ struct braid_peer *braid_shard_get(struct braid_peer *peer, u32 key)
 		return braid_local_add_path(shard) ? NULL : shard;
 	braid_shard_update_paths(shard);
 	return shard;
+}
+
+/* The one that has had traffic last knows best which paths work. */
+struct braid_peer *braid_shard_busiest(struct braid_peer *peer)
+{
+	struct braid_peer *shard, *best = peer;
+
+	braid_for_each_shard(peer, shard)
+		/* Any of them will do. */
+		if (data_race(shard->conn.active_until > best->conn.active_until))
+			best = shard;
+	return best;
 }
 
 /* How many of a peer's shards have of late had more to send than their windows allowed. */

@@ -26,10 +26,7 @@ struct braid_udp_address {
 	u8 padding[2];
 };
 
-/*
- * What a port has while its interface exists. @sock6 is NULL without IPv6. @read is
- * that of both sockets, which receivers may outlast.
- */
+/* What a port has while its interface exists. @sock6 is NULL without IPv6. */
 struct braid_udp_binding {
 	struct braid_udp_port *port;
 	struct net_device *dev;
@@ -37,7 +34,8 @@ struct braid_udp_binding {
 	u32 speed;
 	struct socket *sock4;
 	struct socket *sock6;
-	int (*read)(struct sock *sk, skb_read_actor_t take);
+	spinlock_t reading; /* dequeuing from either; outside @turns */
+	spinlock_t turns[BRAID_VPATHS]; /* by source port; outside the transport's locks */
 };
 
 /**

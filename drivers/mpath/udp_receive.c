@@ -15,9 +15,10 @@
 /* More than one is there only if it came before the socket was ready. */
 #define BUDGET		4
 
-static int take(struct sock *sk, struct sk_buff *skb)
+static DEFINE_PER_CPU(struct sk_buff *, dequeued);
+
+static void take(struct braid_udp_binding *binding, struct sock *sk, struct sk_buff *skb)
 {
-	struct braid_udp_binding *binding = sk->sk_user_data;
 	struct braid_udp_address own = braid_udp_own(binding->port);
 	struct braid_udp_address from = { .kind = BRAID_UDP_KIND };
 	struct braid_delivery delivery = {
@@ -27,7 +28,7 @@ static int take(struct sock *sk, struct sk_buff *skb)
 	/* Nothing else guards the payload. */
 	if (!udp_hdr(skb)->check) {
 		kfree_skb_reason(skb, SKB_DROP_REASON_UDP_CSUM);
-		return 0;
+		return;
 	}
 	if (sk->sk_family == AF_INET) {
 		from.ip4 = ip_hdr(skb)->saddr;
@@ -48,7 +49,36 @@ static int take(struct sock *sk, struct sk_buff *skb)
 	skb_orphan(skb);
 	skb->dev = NULL;
 	braid_port_receive(&binding->port->port, skb, &delivery);
+}
+
+static int note(struct sock *sk, struct sk_buff *skb)
+{
+	this_cpu_write(dequeued, skb);
 	return 0;
+}
+
+/*
+ * A CPU may get a packet that another has queued. The fragments of a datagram must keep
+ * their order all the same, so it has its turn among those from that port before the
+ * next can be dequeued.
+ */
+static void take_next(struct braid_udp_binding *binding, struct sock *sk)
+{
+	struct sk_buff *skb;
+	spinlock_t *turn;
+
+	spin_lock(&binding->reading);
+	sk->sk_socket->ops->read_skb(sk, note);
+	skb = __this_cpu_xchg(dequeued, NULL);
+	if (!skb) {
+		spin_unlock(&binding->reading);
+		return;
+	}
+	turn = &binding->turns[ntohs(udp_hdr(skb)->source) % ARRAY_SIZE(binding->turns)];
+	spin_lock(turn);
+	spin_unlock(&binding->reading);
+	take(binding, sk, skb);
+	spin_unlock(turn);
 }
 
 /* As for TCP, no transmit leads here without a pass through the backlog. */
@@ -59,7 +89,7 @@ static void data_ready(struct sock *sk)
 
 	while (binding && budget-- && !(skb_queue_empty_lockless(&sk->sk_receive_queue) &&
 					skb_queue_empty_lockless(&udp_sk(sk)->reader_queue)))
-		binding->read(sk, take);
+		take_next(binding, sk);
 }
 
 static int open_socket(struct braid_udp_binding *binding, u8 family,
@@ -88,7 +118,6 @@ static int open_socket(struct braid_udp_binding *binding, u8 family,
 	/* Reclaim may be waiting for a storage target's answer. */
 	sk_set_memalloc(sock->sk);
 	sock_set_rcvbuf(sock->sk, RECEIVE_BUFFER);
-	binding->read = sock->ops->read_skb;
 	/* A receiver that finds the binding finds it whole. */
 	smp_store_release(&sock->sk->sk_user_data, binding);
 	WRITE_ONCE(sock->sk->sk_data_ready, data_ready);
@@ -98,8 +127,13 @@ static int open_socket(struct braid_udp_binding *binding, u8 family,
 
 int braid_udp_listen(struct braid_udp_binding *binding)
 {
-	int err = open_socket(binding, AF_INET, &binding->sock4);
+	unsigned int i;
+	int err;
 
+	spin_lock_init(&binding->reading);
+	for (i = 0; i < ARRAY_SIZE(binding->turns); i++)
+		spin_lock_init(&binding->turns[i]);
+	err = open_socket(binding, AF_INET, &binding->sock4);
 	if (!err && ipv6_mod_enabled())
 		err = open_socket(binding, AF_INET6, &binding->sock6);
 	if (err)
@@ -117,8 +151,12 @@ static void close_socket(struct socket *sock)
 
 void braid_udp_unlisten(struct braid_udp_binding *binding)
 {
+	if (binding->sock4)
+		WRITE_ONCE(binding->sock4->sk->sk_user_data, NULL);
+	if (binding->sock6)
+		WRITE_ONCE(binding->sock6->sk->sk_user_data, NULL);
+	/* For receivers that have found the binding already. */
+	synchronize_net();
 	close_socket(binding->sock4);
 	close_socket(binding->sock6);
-	/* For packets that had found a socket already. */
-	synchronize_net();
 }

@@ -38,7 +38,7 @@ mpi_hosts() {
 	mpirun+=(--map-by "ppr:$2:node:oversubscribe" --bind-to none --mca mpi_yield_when_idle 1)
 }
 
-# serve_nvme [ADDRESS]: two RAM disks of 128 MiB
+# Two RAM disks of 128 MiB, at any of its addresses
 serve_nvme() {
 	on A modprobe nvme-rdma
 	# shellcheck disable=SC2016 # The guest's shell expands these.
@@ -57,9 +57,9 @@ serve_nvme() {
 		cd ports/1
 		echo rdma >addr_trtype
 		echo ipv4 >addr_adrfam
-		echo $1 >addr_traddr
+		echo 0.0.0.0 >addr_traddr
 		echo 4420 >addr_trsvcid
-		ln -s $disks subsystems/disks' sh "${1:-${address[B]}}"
+		ln -s $disks subsystems/disks'
 }
 
 nvme_disks() {
@@ -80,7 +80,7 @@ disconnect_nvme() {
 		[ ! -e $file ] || echo 1 >$file; done'
 }
 
-# serve_nfs [CLIENTS]: B's /run/export, over version 4 alone, which needs no rpcbind. Opens
+# B's /run/export, over version 4 alone, which needs no rpcbind. Opens
 # would wait out the grace period, and it can be ended only if clients are being tracked.
 serve_nfs() {
 	on A modprobe -a rpcrdma nfsv4
@@ -92,13 +92,13 @@ serve_nfs() {
 		mkdir /var/lib/nfs/v4recovery /run/export
 		: >/var/lib/nfs/etab
 		mount -t tmpfs tmpfs /run/export
-		exportfs -i -o rw,fsid=0,insecure,no_root_squash,no_subtree_check $1:/run/export
+		exportfs -i -o rw,fsid=0,insecure,no_root_squash,no_subtree_check 10.0.0.0/8:/run/export
 		rpc.mountd -N 2 -N 3 >/dev/null 2>&1
 		cd /proc/fs/nfsd
 		echo -3 >versions
 		echo rdma 20049 >portlist
 		echo 4 >threads
-		echo Y >v4_end_grace || grep -q Y v4_end_grace' sh "${1:-${address[A]}/32}"
+		echo Y >v4_end_grace || grep -q Y v4_end_grace'
 }
 
 mount_nfs() {

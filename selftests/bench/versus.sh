@@ -38,6 +38,7 @@ with() {
 
 	if [[ $kind != braid ]]; then
 		local net=10.1.${nic_of[$kind]#eth}
+		# shellcheck disable=SC2034 # The command reads it.
 		local -A device=([A]=${kind}0 [B]=${kind}0) address=([A]=$net.1 [B]=$net.2)
 		# shellcheck disable=SC2034 # perftest() reads it.
 		local rival_address=${address[B]}

@@ -11,6 +11,7 @@
 #include <infiniband/verbs.h>
 
 #include "../clock.h"
+#include "../verbs.h"
 
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
 
@@ -64,10 +65,6 @@ struct rc_settings {
 
 /* Set by SIGTERM and by SIGINT. */
 extern volatile sig_atomic_t stop_requested, mark_requested;
-
-/* For calls that fail only if the test cannot go on. */
-void *need(void *object, const char *what);
-void must(int error, const char *what);
 
 bool filled_with(const void *memory, uint8_t byte, size_t length);
 

@@ -15,19 +15,6 @@
 #define READ_DEPTH	16
 #define RNR_TIMER_1_28_MS 14
 
-void *need(void *object, const char *what)
-{
-	if (!object)
-		err(1, "%s", what);
-	return object;
-}
-
-void must(int error, const char *what)
-{
-	if (error)
-		errx(1, "%s: %s", what, strerror(error > 0 ? error : errno));
-}
-
 bool filled_with(const void *memory, uint8_t byte, size_t length)
 {
 	const uint8_t *bytes = memory;
@@ -38,21 +25,6 @@ bool filled_with(const void *memory, uint8_t byte, size_t length)
 bool out_of_time(const struct endpoint *ep, double start)
 {
 	return stop_requested || (ep->options.seconds && now() - start > ep->options.seconds);
-}
-
-static struct ibv_context *open_device(const char *name)
-{
-	struct ibv_device **list = need(ibv_get_device_list(NULL), "listing devices");
-	struct ibv_device **device = list;
-	struct ibv_context *context;
-
-	while (*device && strcmp(ibv_get_device_name(*device), name) != 0)
-		device++;
-	if (!*device)
-		errx(1, "there is no device named %s", name);
-	context = need(ibv_open_device(*device), "opening the device");
-	ibv_free_device_list(list);
-	return context;
 }
 
 static int meet(const struct options *options)
@@ -92,8 +64,8 @@ void endpoint_open(struct endpoint *ep)
 	struct ibv_port_attr port;
 
 	ep->client = ep->options.server;
-	ep->context = open_device(ep->options.device);
-	ep->pd = need(ibv_alloc_pd(ep->context), "allocating a PD");
+	ep->pd = open_device(ep->options.device);
+	ep->context = ep->pd->context;
 	must(ibv_query_port(ep->context, PORT_NUM, &port), "querying the port");
 	ep->mtu = port.active_mtu;
 	must(ibv_query_gid(ep->context, PORT_NUM, (int)ep->options.gid_index, &ep->gid),

@@ -3,7 +3,8 @@
  * A rail for tests, which joins the devices of one kernel that name the same
  * "mock..." link. It takes every liberty that the interface allows a rail that
  * lends: it cuts loans short, places them late and out of order, and lets a
- * cancelled fetch land before it reports it done.
+ * cancelled fetch land before it reports it done. What is sent to a group goes to
+ * the whole link, twice.
  */
 #include <linux/delay.h>
 #include <linux/module.h>
@@ -200,18 +201,25 @@ static void mock_format(const struct braid_rail_address *address,
 	snprintf(text, BRAID_ADDRESS_TEXT, "mock:%llu", id_of(address));
 }
 
-static void mock_greet(struct braid_port *base, const struct braid_rail_address *to,
-		       const struct braid_rail_settings *settings, struct sk_buff *skb)
+/* To one neighbour, or with NULL to all. */
+static void copy_to(struct mock_port *port, const struct braid_rail_address *to,
+		    struct sk_buff *skb)
 {
-	struct mock_port *port = port_of(base), *other;
+	struct mock_port *other;
 
-	*mock_cb(skb) = (struct mock_cb) { port->id, skb->len, true };
 
 	spin_lock_bh(&mock_lock);
 	list_for_each_entry(other, &ports, link)
 		if (linked(port, other) && (!to || other->id == id_of(to)))
 			deliver(other, skb_clone(skb, GFP_ATOMIC));
 	spin_unlock_bh(&mock_lock);
+}
+
+static void mock_greet(struct braid_port *port, const struct braid_rail_address *to,
+		       const struct braid_rail_settings *settings, struct sk_buff *skb)
+{
+	*mock_cb(skb) = (struct mock_cb) { port_of(port)->id, skb->len, true };
+	copy_to(port_of(port), to, skb);
 	consume_skb(skb);
 }
 
@@ -264,6 +272,37 @@ static void mock_send(struct braid_route *route, struct sk_buff *skb, u32 segmen
 	deliver(neighbour(port, far_end(route)), skb);
 	spin_unlock_bh(&mock_lock);
 }
+
+static struct braid_route *mock_group_open(struct braid_port *port, u32 key, bool listen,
+					   const struct braid_rail_settings *settings)
+{
+	const struct braid_rail_address nobody = {};
+	struct braid_route *route = mock_route_open(port, &nobody, settings);
+
+	return IS_ERR(route) ? NULL : route;
+}
+
+static u32 mock_group_limit(struct braid_route *route)
+{
+	return PACKET_SIZE;
+}
+
+static void mock_group_send(struct braid_route *route, struct sk_buff *skb, u32 segment)
+{
+	struct mock_port *port = port_of(route->port);
+
+	*mock_cb(skb) = (struct mock_cb) { port->id, segment, false };
+	copy_to(port, NULL, skb);
+	copy_to(port, NULL, skb);
+	consume_skb(skb);
+}
+
+static const struct braid_group_ops mock_group_ops = {
+	.open = mock_group_open,
+	.close = mock_route_close,
+	.limit = mock_group_limit,
+	.send = mock_group_send,
+};
 
 static int mock_lend(struct braid_route *route, struct braid_rail_transfer *transfer)
 {
@@ -354,6 +393,7 @@ static struct braid_rail_ops mock_ops = {
 	.name = "mock",
 	.kind = MOCK_KIND,
 	.tier = BRAID_TIER_NETWORK,
+	.groups = &mock_group_ops,
 	.open = mock_open,
 	.close = mock_close,
 	.query = mock_query,

@@ -4,6 +4,8 @@
 
 # shellcheck source=selftests/lib.sh
 . /src/selftests/lib.sh
+# shellcheck source=selftests/multicast/lib.sh
+. /src/selftests/multicast/lib.sh
 
 # joined [RAIL]: two devices on the mock rail, and perhaps on a wire too
 joined() {
@@ -46,6 +48,12 @@ rail_deleted() {
 	end_traffic
 }
 
+grouped() {
+	joined
+	on A caster -n 50 -e 50 -f braid1 braid2 | all_got 50 1
+	equal "$(counter h1 tx_group_casts) $(counter h1 tx_group_copies)" "50 0"
+}
+
 after_case() {
 	put A /sys/module/braid_mock/parameters/fail_every 0
 	remove_namespaces A
@@ -59,4 +67,5 @@ check "order holds when placement is late" mix 0
 soaking check "failed fetches are made good" mix 5
 soaking check "references mix with a udp rail's bytes" mix 7 eth0
 check_all "with fetches in flight" cases
+check "its groups carry each message, which is taken once" grouped
 check "the rail is deleted with fetches in flight" rail_deleted

@@ -7,6 +7,8 @@
 
 #include "provider.h"
 
+#define NO_QP	UINT32_MAX
+
 static_assert(sizeof(struct ibv_wc) == sizeof(struct ib_uverbs_wc) &&
 	      offsetof(struct ibv_wc, dlid_path_bits) ==
 	      offsetof(struct ib_uverbs_wc, dlid_path_bits),
@@ -35,6 +37,7 @@ struct ibv_cq *braid_cq_create(struct ibv_context *context, int cqe,
 		ibv_cmd_destroy_cq(&cq->ibv);
 		return braid_abandon(cq, err);
 	}
+	cq->unrung = NO_QP;
 	pthread_spin_init(&cq->arm_lock, PTHREAD_PROCESS_PRIVATE);
 	return &cq->ibv;
 }
@@ -95,14 +98,29 @@ static bool braid_ring_empty(const struct braid_ring *ring)
 /* The program has found nothing to do, or with @now is about to sleep. */
 static void braid_cq_hurry(struct braid_cq *cq, bool now)
 {
-	uint32_t patience = __atomic_load_n(&cq->patience, __ATOMIC_RELAXED);
+	uint32_t patience = __atomic_load_n(&cq->patience, __ATOMIC_RELAXED), handle;
 
 	if (!patience)
 		return;
 	patience = now ? 0 : patience - 1;
 	__atomic_store_n(&cq->patience, patience, __ATOMIC_RELAXED);
-	if (!patience)
-		braid_doorbell(cq->ibv.context, __atomic_load_n(&cq->unrung, __ATOMIC_RELAXED));
+	if (patience || pthread_spin_trylock(&cq->arm_lock))
+		return;
+	handle = __atomic_load_n(&cq->unrung, __ATOMIC_RELAXED);
+	if (handle != NO_QP)
+		braid_doorbell(cq->ibv.context, handle);
+	pthread_spin_unlock(&cq->arm_lock);
+}
+
+/* A QP cannot be destroyed while another thread rings its doorbell. */
+void braid_cq_spare(struct ibv_cq *ibcq, uint32_t handle)
+{
+	struct braid_cq *cq = to_braid_cq(ibcq);
+
+	pthread_spin_lock(&cq->arm_lock);
+	__atomic_compare_exchange_n(&cq->unrung, &handle, NO_QP, false, __ATOMIC_RELAXED,
+				    __ATOMIC_RELAXED);
+	pthread_spin_unlock(&cq->arm_lock);
 }
 
 /* Most polls find nothing, and need no lock to learn it. */

@@ -22,11 +22,12 @@
 
 /**
  * struct braid_cq - a completion queue
- * @arm_lock: keeps arming from a resize. Programs arm in the middle of a poll.
+ * @arm_lock: keeps arming from a resize, and a doorbell for @unrung from that QP's end.
+ *	Programs arm in the middle of a poll.
  * @unshared: one thread polls, and may destroy a QP in the middle of that
  * @patience: empty polls to go before @unrung gets its doorbell; 0 if none is owed
  * @unrung: the handle of the last QP whose posts the kernel is collecting. Threads may
- *	race for these two, and the QP may go, which costs a hint or a system call.
+ *	race for these two, which costs a hint or a system call.
  * @current: the completion that the extended interface is reading
  * @retired: rings from before a resize. A thread may still be peeking at one.
  */
@@ -148,6 +149,7 @@ struct ibv_cq_ex *braid_cq_create_ex(struct ibv_context *context,
 int braid_cq_resize(struct ibv_cq *ibcq, int cqe);
 int braid_cq_destroy(struct ibv_cq *ibcq);
 int braid_cq_poll(struct ibv_cq *ibcq, int max, struct ibv_wc *wc);
+void braid_cq_spare(struct ibv_cq *ibcq, uint32_t handle);
 void braid_cq_forget(struct ibv_cq *ibcq, uint32_t qpn);
 int braid_cq_arm(struct ibv_cq *ibcq, int solicited_only);
 

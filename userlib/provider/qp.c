@@ -108,8 +108,11 @@ int braid_qp_query(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask,
 int braid_qp_destroy(struct ibv_qp *ibqp)
 {
 	struct braid_qp *qp = to_braid_qp(ibqp);
-	int err = ibv_cmd_destroy_qp(ibqp);
+	int err;
 
+	braid_cq_spare(ibqp->send_cq, ibqp->handle);
+	braid_cq_spare(ibqp->recv_cq, ibqp->handle);
+	err = ibv_cmd_destroy_qp(ibqp);
 	if (err)
 		return err;
 	braid_qp_forget(ibqp);

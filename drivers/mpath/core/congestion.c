@@ -60,7 +60,8 @@
 static void set_size(struct braid_path *path, u64 size)
 {
 	/* Below one packet, the window turns into a pause between packets. */
-	path->window.size = path->fixed_window ?: clamp_t(u64, size, path->mtu / 4, MAX_WINDOW);
+	path->window.size = path->fixed_window / path->conn->sharers ?:
+			    clamp_t(u64, size, path->mtu / 4, MAX_WINDOW);
 }
 
 void braid_window_init(struct braid_path *path)
@@ -333,6 +334,9 @@ u64 braid_window_run(struct braid_path *path)
 	u64 now = path->conn->now, wall = now + path->conn->clock_offset;
 	u64 late = wall & (EPOCH - 1);
 
+	/* Its share follows the number of sharers. */
+	if (path->fixed_window)
+		set_size(path, 0);
 	if (path->health != BRAID_UP || path->fixed_window ||
 	    (!path->in_flight && now >= window->send_at))
 		return BRAID_NEVER;

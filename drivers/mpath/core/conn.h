@@ -110,11 +110,11 @@ struct braid_conn {
 	struct braid_path *reply_path;
 	u32 paths_up;
 	u8 sharers;
-	u64 full_at;
 	u8 tier;
 	u32 lenders;
 	u32 min_loan;
 	u64 near_pace;
+	u64 full_at;
 	u64 active_until;
 	u64 newest_acked;
 	u64 witness_at;
@@ -125,6 +125,7 @@ struct braid_conn {
 	u16 replies;
 	u8 misses;
 	bool waited;
+	bool datagrams_next;
 
 	struct list_head flows;
 	struct braid_flow *found;
@@ -145,7 +146,6 @@ struct braid_conn {
 	u32 datagram_bytes;
 	u32 next_datagram;
 	struct braid_spell datagram_spell;
-	bool datagrams_next;
 	struct braid_reassembly reassemblies[BRAID_REASSEMBLIES];
 
 	u32 held;

@@ -71,10 +71,10 @@ ping_to() {
 	on A ping -q -A -c 200 "$1" | awk -F / '/^rtt/ { print 1000 * $5 }'
 }
 
-contenders
+contenders --memory 768
 prepare_mpi
-serve_nvme 0.0.0.0
-serve_nfs 10.0.0.0/8
+serve_nvme
+serve_nfs
 
 heading "Programs on one unlimited rail, MTU 1500, against the better of rxe and siw"
 each "A B" io_priority normal
