@@ -108,7 +108,8 @@ static bool add_stock(struct sk_buff *skb, u32 size, bool reserve)
 			return false;
 		part = min(size, frag->size - frag->offset);
 		get_page(frag->page);
-		skb_add_rx_frag(skb, skb_shinfo(skb)->nr_frags, frag->page, frag->offset, part, part);
+		skb_add_rx_frag(skb, skb_shinfo(skb)->nr_frags, frag->page, frag->offset, part,
+				part);
 	}
 	return true;
 }

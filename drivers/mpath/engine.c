@@ -131,7 +131,8 @@ static void feed(struct braid_peer *peer, struct braid_arrival *arrival)
 
 	braid_peer_lock(peer);
 	known = braid_conn_receive(&peer->conn, arrival, peer->token);
-	urgent = peer->timer_at <= peer->conn.now || peer->timer_at > braid_conn_respite(&peer->conn);
+	urgent = peer->timer_at <= peer->conn.now ||
+		 peer->timer_at > braid_conn_respite(&peer->conn);
 	braid_peer_unlock(peer);
 
 	braid_count(peer->node, BRAID_COUNT_RX_BYTES, arrival->at - start);

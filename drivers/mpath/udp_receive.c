@@ -65,7 +65,7 @@ static int note(struct sock *sk, struct sk_buff *skb)
 static void take_next(struct braid_udp_binding *binding, struct sock *sk)
 {
 	struct sk_buff *skb;
-	spinlock_t *turn;
+	unsigned int turn;
 
 	spin_lock(&binding->reading);
 	sk->sk_socket->ops->read_skb(sk, note);
@@ -74,11 +74,11 @@ static void take_next(struct braid_udp_binding *binding, struct sock *sk)
 		spin_unlock(&binding->reading);
 		return;
 	}
-	turn = &binding->turns[ntohs(udp_hdr(skb)->source) % ARRAY_SIZE(binding->turns)];
-	spin_lock(turn);
+	turn = ntohs(udp_hdr(skb)->source) % ARRAY_SIZE(binding->turns);
+	spin_lock(&binding->turns[turn]);
 	spin_unlock(&binding->reading);
 	take(binding, sk, skb);
-	spin_unlock(turn);
+	spin_unlock(&binding->turns[turn]);
 }
 
 /* As for TCP, no transmit leads here without a pass through the backlog. */

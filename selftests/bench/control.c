@@ -11,7 +11,7 @@
 #include "../clock.h"
 #include "../verbs.h"
 
-#define REGION		(1UL << 30)
+#define REGION		((size_t)1 << 30)
 #define QPS		300
 #define DEPTH		128
 

@@ -207,7 +207,6 @@ static void copy_to(struct mock_port *port, const struct braid_rail_address *to,
 {
 	struct mock_port *other;
 
-
 	spin_lock_bh(&mock_lock);
 	list_for_each_entry(other, &ports, link)
 		if (linked(port, other) && (!to || other->id == id_of(to)))
