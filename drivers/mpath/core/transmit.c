@@ -19,9 +19,13 @@
 /* How many routes an ACK takes when the peer doubts that any works. */
 #define SCOUT_ANSWERS	6
 
-/* Prompt replies that make a dialogue. Each wait in vain doubles that, to a limit. */
-#define DIALOGUE	4
-#define MAX_MISSES	8
+/*
+ * Prompt replies that make a dialogue. Each wait in vain doubles that, to a limit. A
+ * dialogue's last message completes late, which a handshake must not: perftest's
+ * server listens again only after that, while its client connects at once.
+ */
+#define DIALOGUE	32
+#define MAX_MISSES	5
 #define MAX_REPLY_TIME	BRAID_US(500)
 
 /* Long, since timers are dear. The peer's early resend ends the wait sooner. */
