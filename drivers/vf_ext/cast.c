@@ -42,15 +42,12 @@ static void send_by_rail(struct braid_group *group, u8 id, const struct sk_buff 
 	const struct braid_group_rail *rail = &group->rails[id];
 	struct braid_node *node = group->node;
 	struct braid_wire_part part = {
-		.header = {
-			.version = BRAID_WIRE_VERSION,
-			.class = BRAID_CLASS_GROUP,
-			.hop_limit = BRAID_HOP_LIMIT,
-			.lane = lane,
-			.token = node->multicast.token,
-			.number = cpu_to_be32(atomic_inc_return(&node->multicast.number)),
-			.src_rail = id,
-		},
+		.version = BRAID_WIRE_VERSION,
+		.class = BRAID_CLASS_GROUP,
+		.src_rail = id,
+		.lane = lane,
+		.number = cpu_to_be16(atomic_inc_return(&node->multicast.number)),
+		.token = node->multicast.token,
 		.incarnation = cpu_to_be64(node->incarnation),
 		.total = cpu_to_be16(cast->len),
 	};
@@ -66,7 +63,7 @@ static void send_by_rail(struct braid_group *group, u8 id, const struct sk_buff 
 		return;
 	}
 	skb_reserve(skb, BRAID_HEADROOM);
-	ether_addr_copy(part.header.src, node->netdev->dev_addr);
+	ether_addr_copy(part.src, node->netdev->dev_addr);
 	for (offset = 0; offset < cast->len; offset += room) {
 		part.offset = cpu_to_be16(offset);
 		skb_put_data(skb, &part, sizeof(part));

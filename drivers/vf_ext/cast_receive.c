@@ -163,15 +163,15 @@ static struct sk_buff *assemble(struct braid_talker *talker, const struct braid_
 	if (total > BRAID_MAX_DATAGRAM || offset + length > total)
 		return NULL;
 	parts = length == total ? &whole :
-		&talker->parts[(part->header.lane + part->header.src_rail) % BRAID_LANES];
+		&talker->parts[(part->lane + part->src_rail) % BRAID_LANES];
 	spin_lock(&talker->lock);
 	if (!offset) {
 		kfree_skb(parts->skb);
 		*parts = (struct braid_parts) {
-			alloc_skb(total, GFP_ATOMIC | __GFP_NOWARN), part->header.number, total
+			alloc_skb(total, GFP_ATOMIC | __GFP_NOWARN), part->number, total
 		};
 	}
-	if (parts->skb && parts->number == part->header.number && parts->total == total &&
+	if (parts->skb && parts->number == part->number && parts->total == total &&
 	    parts->skb->len == offset) {
 		braid_buf_read(buf, at, skb_put(parts->skb, length), length);
 		if (offset + length == total)
@@ -193,17 +193,16 @@ void braid_cast_receive(struct braid_port *port, struct braid_buf *buf, u32 at, 
 	if (size <= sizeof(part))
 		return;
 	braid_buf_read(buf, at, &part, sizeof(part));
-	if (part.header.version != BRAID_WIRE_VERSION || part.header.src_rail >= BRAID_MAX_RAILS)
+	if (part.version != BRAID_WIRE_VERSION || part.src_rail >= BRAID_MAX_RAILS)
 		return;
 	list_for_each_entry_rcu(rail, &port->rails, port_link) {
-		talker = talker_of(rail->node, part.header.src, part.incarnation, part.header.token,
-				   &source);
+		talker = talker_of(rail->node, part.src, part.incarnation, part.token, &source);
 		if (!talker || rail->cable)
 			continue;
 		braid_count(rail->node, BRAID_COUNT_RX_BYTES, size);
 		cast = assemble(talker, &part, buf, at + sizeof(part), size - sizeof(part));
 		if (cast)
-			take(source, talker, cast, part.header.src_rail, NULL);
+			take(source, talker, cast, part.src_rail, NULL);
 		consume_skb(cast);
 	}
 }

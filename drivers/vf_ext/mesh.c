@@ -196,7 +196,8 @@ static u32 group_limit(struct braid_route *route)
 
 	spin_lock(&mesh->lock);
 	limit = mesh->limit == U16_MAX ? 0 :
-		mesh->limit - sizeof(struct braid_mesh_header) - mesh->grid.rows * sizeof(__be32);
+		mesh->limit - sizeof(struct braid_mesh_header) -
+		mesh->grid.rows * BITS_TO_BYTES(mesh->grid.columns);
 	spin_unlock(&mesh->lock);
 	return limit;
 }
@@ -205,12 +206,13 @@ static void group_send(struct braid_route *route, struct sk_buff *skb, u32 segme
 {
 	struct braid_waybill bill = { .header.type = BRAID_MESH_CAST };
 	struct braid_mesh *mesh = mesh_of(route->port);
-	unsigned int row;
+	unsigned int i;
 
 	/* If the grid has just grown, packets are too long until the next probe. */
 	bill.header.to.y = data_race(mesh->grid.rows);
-	for (row = 0; row < bill.header.to.y; row++)
-		bill.rows[row] = cpu_to_be32(READ_ONCE(group_of(route)->rows[row]));
+	bill.header.to.x = BITS_TO_BYTES(data_race(mesh->grid.columns));
+	for (i = 0; i < bill.header.to.x * bill.header.to.y; i++)
+		bill.bits[i] = braid_row_byte(group_of(route)->rows, bill.header.to.x, i);
 	dispatch(mesh, &bill, skb, segment);
 }
 

@@ -48,7 +48,7 @@ enum braid_mesh_type {
 	/* These are relayed. */
 	BRAID_MESH_PACKET,
 	BRAID_MESH_GREETING,	/* after its sender's address */
-	BRAID_MESH_CAST,	/* after a word of bits for each of @to.y rows */
+	BRAID_MESH_CAST,	/* after @to.x bytes of bits for each of @to.y rows */
 };
 
 /* Beside the lane: a cable on the way saw congestion. */
@@ -188,12 +188,18 @@ struct braid_cargo {
 /* What a relayed packet has in front. */
 struct braid_waybill {
 	struct braid_mesh_header header;
-	__be32 rows[BRAID_MESH_SIDE];
+	u8 bits[BRAID_PLACES / BITS_PER_BYTE];
 };
 
 static inline bool braid_place_valid(struct braid_xy_point point)
 {
 	return point.x < BRAID_MESH_SIDE && point.y < BRAID_MESH_SIDE;
+}
+
+/* Byte @i of a bill's bits, at @width bytes for each of @rows. */
+static inline u8 braid_row_byte(const u32 *rows, unsigned int width, unsigned int i)
+{
+	return READ_ONCE(rows[i / width]) >> (i % width * BITS_PER_BYTE);
 }
 
 static inline struct braid_place *braid_place(struct braid_mesh *mesh, struct braid_xy_point point)

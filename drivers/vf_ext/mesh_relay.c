@@ -6,9 +6,9 @@
 
 static u32 bill_size(const struct braid_mesh_header *header)
 {
-	u32 rows = header->type == BRAID_MESH_CAST ? header->to.y : 0;
+	u32 bits = header->type == BRAID_MESH_CAST ? header->to.x * header->to.y : 0;
 
-	return sizeof(*header) + rows * sizeof(__be32);
+	return sizeof(*header) + bits;
 }
 
 /* Takes as many packets off @cargo as make a burst, and puts @front before each. */
@@ -84,13 +84,13 @@ static void branch(struct braid_mesh *mesh, const struct braid_waybill *bill,
 		   const struct braid_cargo *cargo)
 {
 	struct braid_waybill part = { bill->header };
-	unsigned int way, row;
-	__be32 any;
+	unsigned int width = bill->header.to.x, way, i;
+	u8 any;
 
 	for (way = 0; way < BRAID_WAYS; way++) {
-		for (any = 0, row = 0; row < bill->header.to.y; row++) {
-			part.rows[row] = bill->rows[row] & cpu_to_be32(mesh->beyond[way][row]);
-			any |= part.rows[row];
+		for (any = 0, i = 0; i < width * bill->header.to.y; i++) {
+			part.bits[i] = bill->bits[i] & braid_row_byte(mesh->beyond[way], width, i);
+			any |= part.bits[i];
 		}
 		if (any)
 			leave_by(mesh, way, &part.header, cargo);
@@ -114,11 +114,13 @@ void braid_mesh_forward(struct braid_mesh *mesh, struct braid_waybill *bill,
 
 static bool is_for_us(struct braid_mesh *mesh, const struct braid_waybill *bill)
 {
-	struct braid_xy_point here = mesh->address.place;
+	struct braid_xy_point here = mesh->address.place, size = bill->header.to;
+	unsigned int byte = here.x / BITS_PER_BYTE;
 
 	if (bill->header.type != BRAID_MESH_CAST)
 		return braid_xy_same(bill->header.to, here);
-	return here.y < bill->header.to.y && be32_to_cpu(bill->rows[here.y]) & BIT(here.x);
+	return here.y < size.y && byte < size.x &&
+	       bill->bits[here.y * size.x + byte] & BIT(here.x % BITS_PER_BYTE);
 }
 
 static void deliver(struct braid_mesh *mesh, const struct braid_mesh_header *header,
@@ -154,10 +156,11 @@ static bool read_bill(struct braid_waybill *bill, struct braid_cargo *cargo)
 	if (header->version != BRAID_WIRE_VERSION || header->class != BRAID_CLASS_MESH ||
 	    header->type > BRAID_MESH_CAST || header->vpath >= BRAID_VPATHS ||
 	    cargo->end - cargo->at <= cargo->skip ||
-	    (header->type == BRAID_MESH_CAST ? header->to.y > BRAID_MESH_SIDE :
-					       !braid_place_valid(header->to)))
+	    (header->type == BRAID_MESH_CAST ?
+	     header->to.y > BRAID_MESH_SIDE || header->to.x > BITS_TO_BYTES(BRAID_MESH_SIDE) :
+	     !braid_place_valid(header->to)))
 		return false;
-	braid_buf_read(cargo->buf, cargo->at + sizeof(*header), bill->rows,
+	braid_buf_read(cargo->buf, cargo->at + sizeof(*header), bill->bits,
 		       cargo->skip - sizeof(*header));
 	for (; header->type >= BRAID_MESH_PACKET && at + cargo->skip < end; at += cargo->segment) {
 		braid_buf_read(cargo->buf, at, &next, cargo->skip);

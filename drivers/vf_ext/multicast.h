@@ -46,13 +46,22 @@ struct braid_wire_cast {
 	__be32 position;
 };
 
-/* A packet of the class BRAID_CLASS_GROUP: part of a cast, which its number names. */
+/*
+ * Starts a packet of the class BRAID_CLASS_GROUP, which is part of the cast that @number
+ * names. Its version, class and lane are where &struct braid_header has them.
+ */
 struct braid_wire_part {
-	struct braid_header header;
-	__be64 incarnation;
+	u8 version;
+	u8 class;
+	u8 src_rail;
+	u8 lane;
+	u8 src[BRAID_ID_SIZE];
+	__be16 number;
 	__be16 offset;
 	__be16 total;
-} __packed;
+	__be64 token;
+	__be64 incarnation;
+};
 
 /* Followed by a cast of this source's. */
 struct braid_wire_shared {
@@ -112,7 +121,7 @@ struct braid_talker {
 	DECLARE_BITMAP(taken, BRAID_CAST_MEMORY);
 	struct braid_parts {
 		struct sk_buff *skb;
-		__be32 number;
+		__be16 number;
 		u16 total;
 	} parts[BRAID_LANES];
 };

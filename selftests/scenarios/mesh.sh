@@ -19,7 +19,7 @@ start_mesh() {
 		place A "$host"
 	done
 	await 60 mesh_whole A $((${#hosts[@]} - 1))
-	# Only a burst of data is this long. A message of 4096 bytes is one of four packets.
+	# Only a burst of data is this long. A message of 4096 bytes is one of three packets.
 	# shellcheck disable=SC2016 # The guest's shell expands it.
 	on_cables A 'qdisc add dev $nic clsact' \
 		'filter add dev $nic egress protocol ipv6 u32 match u16 0x1000 0xf000 at 4 action pass'
@@ -42,7 +42,7 @@ sent_messages() {
 		# shellcheck disable=SC2016 # The guest's shell expands it.
 		lines+=("$(for_cables "$host" 'echo '"$host"'-$nic; tc -n '"$host"' -s filter show dev $nic egress')")
 	done
-	script A "${lines[@]}" | awk '/^m[0-9]/ { nic = $1 } $1 == "Sent" { print nic, $4 / 4 }' | sort
+	script A "${lines[@]}" | awk '/^m[0-9]/ { nic = $1 } $1 == "Sent" { print nic, $4 / 3 }' | sort
 }
 
 # xy_union SOURCE MEMBER...: the NICs by which the XY paths leave, without rings

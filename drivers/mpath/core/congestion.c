@@ -109,14 +109,31 @@ bool braid_window_loaded(struct braid_path *path)
 }
 
 /*
+ * Each relay takes a whole burst in before it sends it on, which small packets do not
+ * show. That is no queue. We allow for one least burst that it sends and one that it
+ * takes in, on each of two routes.
+ */
+static u64 relay_time(const struct braid_path *path)
+{
+	return div_u64(path->srtt * path->relays * 8 * path->mtu, path->window.size);
+}
+
+/* The round trip of data that meets no queue. */
+static u64 distance(const struct braid_path *path)
+{
+	return path->window.base_rtt + relay_time(path) / 2;
+}
+
+/*
  * A pause may have met a busy host, and a sender that wrongly competes takes
  * nearly everything. So it takes half of the queue staying, several times over.
  */
 static void judge_soundings(struct braid_path *path)
 {
 	struct braid_window *window = &path->window;
-	u64 left = window->sounded_rtt - window->base_rtt, target = own_target(path);
+	u64 left = window->sounded_rtt - min(window->sounded_rtt, distance(path));
 	u64 most = max(left, window->left), before = window->paused_queue;
+	u64 target = own_target(path);
 
 	if (left <= target * 3 / 4 || left < before / 2)
 		window->suspicions = 0;
@@ -131,16 +148,6 @@ static void judge_soundings(struct braid_path *path)
 	}
 	window->left = left;
 	window->sounded_rtt = BRAID_NEVER;
-}
-
-/*
- * Each relay takes a whole burst in before it sends it on, which small packets do not
- * show. That is no queue. We allow for one least burst that it sends and one that it
- * takes in, on each of two routes.
- */
-static u64 relay_time(const struct braid_path *path)
-{
-	return div_u64(path->srtt * path->relays * 8 * path->mtu, path->window.size);
 }
 
 static void judge_round(struct braid_path *path)
@@ -314,7 +321,7 @@ static void begin_pause(struct braid_path *path, u64 late)
 		window->suspicions = 0;
 		length = 0;
 	} else {
-		length -= min(length, window->base_rtt);
+		length -= min(length, distance(path));
 		length += min(target / 2, window->base_rtt);
 		if (window->queue > target * 5 / 4)
 			length += target / 2;
@@ -323,7 +330,7 @@ static void begin_pause(struct braid_path *path, u64 late)
 		window->pause_end = now - late + length;
 		window->send_at = max(window->send_at, window->pause_end);
 		window->sound_at = now - late + length / 2;
-		window->paused_queue = path->srtt - min(path->srtt, window->base_rtt);
+		window->paused_queue = path->srtt - min(path->srtt, distance(path));
 	}
 }
 

@@ -11,6 +11,7 @@
 
 #define BRAID_FAREWELLS		64
 #define BRAID_LONG_SPELL	3
+#define BRAID_MAX_GAP		BRAID_MS(1)
 #define BRAID_MAX_PAUSE_MS	(10 * 60 * 1000)
 
 /* A host that is this late for a deadline has stood still, or its clock has jumped. */
@@ -201,15 +202,20 @@ static inline bool braid_conn_active(const struct braid_conn *conn)
 	return conn->now < conn->active_until;
 }
 
-/* How long they wait. It is less than ends a spell, and that is less than a dialogue's turn. */
+/* The gap that ends a spell. It is less than a dialogue's turn. */
+static inline u64 braid_spell_gap(const struct braid_conn *conn)
+{
+	return min(conn->quickest_rtt / 2, BRAID_MAX_GAP);
+}
+
 static inline u64 braid_spell_wait(const struct braid_conn *conn)
 {
-	return conn->quickest_rtt * 3 / 8;
+	return braid_spell_gap(conn) * 3 / 4;
 }
 
 static inline void braid_spell_add(struct braid_spell *spell, const struct braid_conn *conn)
 {
-	if (conn->now - spell->at > conn->quickest_rtt / 2) {
+	if (conn->now - spell->at > braid_spell_gap(conn)) {
 		spell->streams = spell->length == BRAID_LONG_SPELL;
 		spell->length = 0;
 	}
