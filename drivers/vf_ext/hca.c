@@ -137,7 +137,7 @@ static void review(struct work_struct *work)
 			braid_hca_unbind(port, BRAID_REASON_ABSENT);
 		}
 		braid_port_changed(&port->port);
-		if (port->state.reason == BRAID_REASON_DEVICE_ERROR)
+		if (READ_ONCE(port->state.reason) == BRAID_REASON_DEVICE_ERROR)
 			queue_delayed_work(system_unbound_wq, &retrier, RETRY_DELAY);
 		if (closed)
 			kfree(port);

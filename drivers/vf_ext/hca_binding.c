@@ -66,8 +66,12 @@ static void die(struct work_struct *work)
 		WRITE_ONCE(binding->dead, true);
 		spin_unlock(&binding->packets.lock);
 		spin_unlock_bh(&binding->lock);
-		if (binding->port->binding == binding)
+		/* The reviewer may be waiting for the RTNL, and peers must not. */
+		if (binding->port->binding == binding) {
+			WRITE_ONCE(binding->port->state.reason, BRAID_REASON_DEVICE_ERROR);
+			braid_port_changed(&binding->port->port);
 			braid_hca_review();
+		}
 	}
 	disable_delayed_work_sync(&binding->work);
 

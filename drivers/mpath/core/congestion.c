@@ -121,7 +121,7 @@ static u64 relay_time(const struct braid_path *path)
 /* The round trip of data that meets no queue. */
 static u64 distance(const struct braid_path *path)
 {
-	return path->window.base_rtt + relay_time(path) / 2;
+	return path->window.base_rtt + relay_time(path);
 }
 
 /*
