@@ -108,7 +108,7 @@ delivers() {
 
 # The QPs have the usual timeout.
 row_survives() {
-	start_traffic m01 m31 stream -t "$([[ $soak ]] && echo 19 || echo 15)"
+	start_traffic m01 m31 stream -t 15
 	delivers m01
 	silence m11 east
 	rail_is m11 east '.reason == "no-answer"'
@@ -220,6 +220,9 @@ miscabling() {
 	refuses 'keeps its place' on A braidctl rail del braid100 mesh
 }
 
+# Sixteen hosts on a debug kernel stall for long enough to take cables for dead.
+# shellcheck disable=SC2034 # The lab reads it.
+[[ ! $soak ]] || lab_kernel=stock
 guests A
 boot --cpus 2 --memory 1024
 start_mesh 4 4

@@ -44,10 +44,8 @@ cast() {
 	stop C >/dev/null
 	output B | all_got 200 2
 	output C | all_got 200 1
-	casts=$(($(counter A tx_group_casts) - casts)) copies=$(($(counter A tx_group_copies) - copies))
-	# Three debug kernels can stall for longer than a way stays proved, and it is then left for a while.
-	[[ ${lab_kernel:?} == stock ]] || casts=$(((casts + 100) / 200 * 200)) copies=$(((copies + 100) / 200 * 200))
-	equal "$casts $copies" "$(($1 * 200)) $(($2 * 200 + 200))"
+	equal "$(($(counter A tx_group_casts) - casts)) $(($(counter A tx_group_copies) - copies))" \
+		"$(($1 * 200)) $(($2 * 200 + 200))"
 }
 
 stock_programs() {
@@ -208,6 +206,9 @@ after_case() {
 	done'
 }
 
+# Three debug kernels stall for longer than a member is waited for, which then loses messages.
+# shellcheck disable=SC2034 # The lab reads them.
+[[ ! $soak ]] || lab_kernel=stock lab_cpus=1
 guests A B C
 switch lan0 A B C
 switch lan1 A B C
