@@ -7,7 +7,8 @@
 
 /*
  * A timer that fires in vain every round trip costs as much as the packets do. So once
- * nothing has been lost for a while, those that watch for loss may be some rounds late.
+ * nothing has been lost or held back for a while, those that watch for loss may be some
+ * rounds late.
  */
 #define CLEAN_TIME	BRAID_MS(1000)
 #define SLACK_ROUNDS	8
@@ -132,7 +133,7 @@ u64 braid_conn_run(struct braid_conn *conn)
 		conn->timeout = timeout;
 		conn->quickest_rtt = rtt;
 	}
-	conn->slack = conn->now - conn->lost_at < CLEAN_TIME ? 0 :
+	conn->slack = conn->now - max(conn->lost_at, conn->full_at) < CLEAN_TIME ? 0 :
 		      min(SLACK_ROUNDS * conn->quickest_rtt, MAX_SLACK);
 	braid_loans_survey(conn);
 	braid_flows_run(conn);
