@@ -151,8 +151,9 @@ void braid_requester_refill(struct braid_flow *flow)
 		braid_verbs_kick(flow);
 	while (!requester->draining && outstanding(flow) < BRAID_FLOW_MESSAGES &&
 	       braid_source_backlog(source) < MAX_BACKLOG) {
-		busy = requester->fetched &&
-		       (requester->spell.streams || outstanding(flow) >= BUSY_REQUESTS);
+		/* A kernel user has no way to say that it has posted all, and waits. */
+		busy = requester->fetched && ((requester->spell.streams && !flow->reserved) ||
+					      outstanding(flow) >= BUSY_REQUESTS);
 		request = braid_verbs_next(flow, !busy && !source->current_message);
 		if (!request) {
 			if (busy && !source->current_message)

@@ -114,8 +114,9 @@ kinds="rxe braid" cell "UD SEND 1 KiB" k/s 1 thousands send 1024 -c UD
 
 heading "CPU time of both ends, with completions by events"
 serve qperf B qperf
-cell "CPU for each MB of 64 KiB SENDs" us 1 cost 65536 1000000
-cell "CPU for each 64 B SEND" us 1 cost 64 64
+# qperf cannot make its QP on siw.
+kinds="rxe braid" cell "CPU for each MB of 64 KiB SENDs" us 1 cost 65536 1000000
+kinds="rxe braid" cell "CPU for each 64 B SEND" us 1 cost 64 64
 stop qperf >/dev/null || true
 
 heading "Median latency on that rail"
