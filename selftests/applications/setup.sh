@@ -68,7 +68,7 @@ nvme_disks() {
 
 # Sets the array "disks". Their names change if an earlier controller lingers.
 connect_nvme() {
-	put A /dev/nvme-fabrics "transport=rdma,traddr=${address[B]},trsvcid=4420,nqn=disks"
+	put A /dev/nvme-fabrics "transport=rdma,traddr=${address[B]},trsvcid=4420,nqn=disks" || return
 	await 30 nvme_disks
 	# shellcheck disable=SC2034 # The callers read it.
 	read -ra disks <<<"$(nvme_disks)"

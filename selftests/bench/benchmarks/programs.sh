@@ -24,8 +24,9 @@ storage() {
 	done
 }
 
+# siw's connections now and then time out.
 nvme() {
-	connect_nvme
+	connect_nvme || { [[ $kind != braid ]] && return; } || return
 	storage NVMe-oF "${disks[0]}"
 	disconnect_nvme
 }

@@ -34,9 +34,12 @@ pingpong() {
 }
 
 # cost BYTES UNIT: the CPU time of both ends for UNIT bytes of SENDs, in us. qperf sleeps for events.
+# Each run has its own server, which does not always outlive a test on rxe.
 cost() {
-	on A qperf "${address[B]}" -cm1 -t 1 -to 30 -m "$1" -uu -vv rc_bw |
-		awk -v unit="$2" '$1 ~ /^(send|recv)_cost$/ { sum += $3 } END { print sum * unit / 1e12 }'
+	serve qperf B qperf
+	on A qperf "${address[B]}" -cm1 -t 1 -to 30 -m "$1" -uu -vv rc_bw | tee "${lab_logs:?}/qperf" |
+		awk -v unit="$2" '$1 ~ /^(send|recv)_cost$/ { sum += $3 } END { print sum * unit / 1e12 }' || true
+	stop qperf >/dev/null || true
 }
 
 udp() {
@@ -113,11 +116,9 @@ kinds="rxe braid" cell "Fetch-and-add" k/s 1 thousands atomic 8
 kinds="rxe braid" cell "UD SEND 1 KiB" k/s 1 thousands send 1024 -c UD
 
 heading "CPU time of both ends, with completions by events"
-serve qperf B qperf
 # qperf cannot make its QP on siw.
 kinds="rxe braid" cell "CPU for each MB of 64 KiB SENDs" us 1 cost 65536 1000000
 kinds="rxe braid" cell "CPU for each 64 B SEND" us 1 cost 64 64
-stop qperf >/dev/null || true
 
 heading "Median latency on that rail"
 each "A B" io_priority high
