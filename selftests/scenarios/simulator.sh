@@ -17,7 +17,13 @@ rails() {
 	/cache/build/sim/sim rails | sed -E 's/^((not )?ok) [0-9]+/\1/'
 }
 
+cut_spines() {
+	make -s -C /src/selftests/sim O=/cache/build
+	/cache/build/sim/sim paper cut-spines
+}
+
 check "500 fault schedules break no promise, under the sanitizers" \
 	schedules sim-sanitized "$seed" 500 SANITIZE=y
 soaking check "100,000 fault schedules break no promise" schedules sim "$seed" 100000
+check "a QP outlives three of its four spines" cut_spines
 check_all "rails" rails

@@ -139,7 +139,8 @@ void braid_builder_acks(struct braid_builder *builder)
 		ack.seen = cpu_to_be64(word->seen);
 		ack.marked = cpu_to_be64(word->marked);
 		braid_builder_put(builder, &ack, sizeof(ack));
-		if (!--word->repeats)
+		/* Every answer to an urgent scout reports it: few of them may arrive. */
+		if (!path->probe_heard && !--word->repeats)
 			path->unreported &= ~(1U << i);
 	}
 	path->ack_owed = false;
