@@ -22,8 +22,8 @@ cut_spines() {
 	/cache/build/sim/sim paper cut-spines
 }
 
-check "500 fault schedules break no promise, under the sanitizers" \
-	schedules sim-sanitized "$seed" 500 SANITIZE=y
+check "600 fault schedules break no promise, under the sanitizers" \
+	schedules sim-sanitized "$seed" 600 SANITIZE=y
 soaking check "100,000 fault schedules break no promise" schedules sim "$seed" 100000
 check "a QP outlives three of its four spines" cut_spines
 check_all "rails" rails

@@ -445,8 +445,10 @@ static void expire(struct braid_flow *flow)
 		restart_timer(flow);
 		return;
 	}
+	/* The lateness that we allow the timer is waiting too. That of a stalled host is not. */
 	if (conn->now >= conn->paused_until)
-		requester->waited += requester->interval;
+		requester->waited += requester->interval +
+				     min(conn->now - requester->deadline, conn->slack);
 	if (!request->status &&
 	    requester->waited >= max(requester->patience, POKES * period(flow))) {
 		braid_host_count(conn, BRAID_COUNT_QP_TIMEOUTS, 1);
