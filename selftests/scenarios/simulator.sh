@@ -11,19 +11,17 @@ schedules() {
 	"/cache/build/$1/sim" faults "$2" "$3"
 }
 
-# Simulated time makes these figures the same on any machine.
-rails() {
-	make -s -C /src/selftests/sim O=/cache/build
-	/cache/build/sim/sim rails | sed -E 's/^((not )?ok) [0-9]+/\1/'
+sim() {
+	make -s -C /src/selftests/sim O=/cache/build && /cache/build/sim/sim "$@"
 }
 
-cut_spines() {
-	make -s -C /src/selftests/sim O=/cache/build
-	/cache/build/sim/sim paper cut-spines
+# Simulated time makes these figures the same on any machine.
+rails() {
+	sim rails | sed -E 's/^((not )?ok) [0-9]+/\1/'
 }
 
 check "600 fault schedules break no promise, under the sanitizers" \
 	schedules sim-sanitized "$seed" 600 SANITIZE=y
 soaking check "100,000 fault schedules break no promise" schedules sim "$seed" 100000
-check "a QP outlives three of its four spines" cut_spines
+check "a QP outlives three of its four spines" sim paper cut-spines
 check_all "rails" rails
