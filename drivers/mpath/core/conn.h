@@ -88,9 +88,8 @@ struct braid_reassembly {
  * @timeout: the longest of the paths that are up, or last were
  * @served_at: when a message came that we have sent nothing after; or 0
  * @reply_by: until when its ACK and STATUS wait for a ride; or 0
- * @replies: messages in a row that our program has answered promptly
- * @misses: of late, waits for a reply that were in vain
- * @waited: @reply_by was set for the message at @served_at
+ * @replies: in this dialogue, how far our program's prompt ones outweigh its slow ones
+ * @curt: the last dialogue ended before waiting for replies had paid
  * @held: memory that early frames tie up
  * @granted: how much of the device's budget is set aside for that
  * @deadline: what the last run returned
@@ -123,9 +122,8 @@ struct braid_conn {
 	u64 quickest_rtt;
 	u64 served_at;
 	u64 reply_by;
-	u16 replies;
-	u8 misses;
-	bool waited;
+	u8 replies;
+	bool curt;
 	bool datagrams_next;
 
 	struct list_head flows;

@@ -20,20 +20,23 @@
 #define SCOUT_ANSWERS	6
 
 /*
- * Prompt replies that make a dialogue. Each wait in vain doubles that, to a limit. A
- * dialogue's last message completes late, which a handshake must not: perftest's
- * server listens again only after that, while its client connects at once.
+ * Prompt replies that make a dialogue. As many again save what its end costs: the last
+ * message completes late. That of a handshake must not: perftest's server listens again
+ * only after it, while its client connects at once.
  */
 #define DIALOGUE	32
-#define MAX_MISSES	5
 #define MAX_REPLY_TIME	BRAID_US(500)
+
+/* The prompt replies that a slow one cancels. A busy host has some in any dialogue. */
+#define SLOW_REPLY	3
 
 /* Long, since timers are dear. The peer's early resend ends the wait sooner. */
 #define REPLY_WAIT	BRAID_MS(2)
 
-static void break_dialogue(struct braid_conn *conn)
+static void end_dialogue(struct braid_conn *conn)
 {
-	conn->misses = min(conn->misses + conn->waited, MAX_MISSES);
+	if (conn->replies >= DIALOGUE)
+		conn->curt = conn->replies < 2 * DIALOGUE;
 	conn->replies = 0;
 }
 
@@ -44,23 +47,23 @@ static void break_dialogue(struct braid_conn *conn)
 void braid_transmit_served(struct braid_conn *conn)
 {
 	if (conn->served_at)
-		break_dialogue(conn);
+		end_dialogue(conn);
 	conn->served_at = conn->now;
-	conn->waited = conn->replies >= DIALOGUE << conn->misses;
-	conn->reply_by = conn->waited ? conn->now + REPLY_WAIT : 0;
+	conn->reply_by = conn->replies >= DIALOGUE << conn->curt ? conn->now + REPLY_WAIT : 0;
 }
 
 static void note_reply(struct braid_conn *conn)
 {
+	u64 time = conn->now - conn->served_at;
+
 	if (!conn->served_at)
 		return;
-	if (conn->waited ? conn->now >= conn->reply_by :
-	    conn->now - conn->served_at > min(conn->quickest_rtt, MAX_REPLY_TIME)) {
-		break_dialogue(conn);
-	} else if (++conn->replies > 8 * DIALOGUE << conn->misses) {
-		conn->replies /= 2;
-		conn->misses -= !!conn->misses;
-	}
+	if (time >= REPLY_WAIT)
+		end_dialogue(conn);
+	else if (time > min(conn->quickest_rtt, MAX_REPLY_TIME))
+		conn->replies -= min_t(u8, conn->replies, SLOW_REPLY);
+	else if (conn->replies < 3 * DIALOGUE)
+		conn->replies++;
 	conn->served_at = 0;
 	conn->reply_by = 0;
 }
@@ -118,6 +121,19 @@ static u64 arrival_time(const struct braid_path *path)
 }
 
 /*
+ * Whether a lone packet had better take @path, whose ACK would otherwise go by itself.
+ * Prompt replies may double its round trip. More than that is a queue, and both ends
+ * would follow each other through it for ever.
+ */
+static bool saves_a_packet(const struct braid_path *path, const struct braid_path *best,
+			   u64 backlog)
+{
+	return path->ack_owed && !path->in_flight && backlog < path->mtu &&
+	       path->srtt <= 2 * best->srtt &&
+	       path->window.base_rtt <= best->window.base_rtt + best->window.base_rtt / 8;
+}
+
+/*
  * Data goes where it will arrive first. So a slow path is left idle if a quick
  * one, though its window is full now, would be done with everything sooner.
  */
@@ -126,7 +142,7 @@ static struct braid_path *choose_path(struct braid_conn *conn, u64 backlog, bool
 {
 	u64 best_time = BRAID_NEVER, wait_time = BRAID_NEVER, time;
 	struct braid_path *path, *best = NULL;
-	u32 size;
+	u32 size, reply_room = 0;
 
 	list_for_each_entry(path, &conn->paths, link) {
 		if (!braid_path_carries(path) || (spill && path->lending.min_loan))
@@ -138,12 +154,18 @@ static struct braid_path *choose_path(struct braid_conn *conn, u64 backlog, bool
 				*deadline = min(*deadline, path->window.send_at);
 			continue;
 		}
+		if (path == conn->reply_path)
+			reply_room = size;
 		time = arrival_time(path);
 		if (time < best_time) {
 			best_time = time;
 			best = path;
 			*room = size;
 		}
+	}
+	if (reply_room && saves_a_packet(conn->reply_path, best, backlog)) {
+		*room = reply_room;
+		return conn->reply_path;
 	}
 	return best && best->srtt <= wait_time ? best : NULL;
 }
