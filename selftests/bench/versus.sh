@@ -58,7 +58,7 @@ attempt() {
 	if [[ $kind == braid ]]; then
 		sample "braid $1" "${@:2}"
 	elif [[ $round == 1 || -v samples["$kind $1"] ]]; then
-		value=$(time_limit=30 "${@:2}" 2>>"${lab_logs:?}/rivals") || true
+		value=$(time_limit=${rival_limit:-30} "${@:2}" 2>>"${lab_logs:?}/rivals") || true
 		[[ ! $value =~ ^[0-9.]*[1-9][0-9.]*$ ]] || sample "$kind $1" echo "$value"
 	fi
 }

@@ -65,11 +65,12 @@ set_mtu() {
 
 # bulk TEXT VERB BYTES OPTION...: with jumbo frames, nine tenths of the limit is enough
 bulk() {
-	local text="$1, MTU $mtu" target=4
+	local text="$1, MTU $mtu" target=4 best
 
 	picked "$text" || return 0
 	in_turn attempt "$text" megabits "${@:2}"
-	((mtu == 1500)) || target=$(calc "int(90 * $limit / $(best_rival "$text" Mb/s)) / 100")
+	best=$(best_rival "$text" Mb/s)
+	((mtu == 1500)) || target=$(calc "int(90 * $limit / ${best:-1}) / 100")
 	((mtu == 1500)) || target=$(calc "$target < 2 ? $target : 2")
 	compare "$text" Mb/s "$target" "$(calc "int(100 * $(median "braid $text") / $limit)")% of the limit"
 }
@@ -135,4 +136,4 @@ kinds="rxe braid" cell "Mean SEND latency through ibv_wr_send(), 8 B" us 1 pingp
 
 set_mtu 9000
 each_verb
-bulk "WRITE 64 MiB" write $((64 << 20)) -t 2 -Q 1 -n 5
+rival_limit=90 bulk "WRITE 64 MiB" write $((64 << 20)) -t 2 -Q 1 -n 5
