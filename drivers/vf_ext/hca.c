@@ -43,14 +43,43 @@ static void function_of(struct ib_device *ib, u32 number, struct braid_function 
 	dev_put(dev);
 }
 
-static struct braid_hca_port *port_on(struct braid_hca_lower *lower, u32 number)
+/* ib_core shows every device in every namespace, but a RoCE port goes with its interface. */
+static bool lives_in(struct ib_device *ib, u32 number, struct net *net)
+{
+	struct net_device *dev = ib_device_get_netdev(ib, number);
+	bool here = rdma_dev_access_netns(ib, net) &&
+		    (!dev || !rdma_protocol_roce(ib, number) || net_eq(dev_net(dev), net));
+
+	dev_put(dev);
+	return here;
+}
+
+/* As when a VLAN or macvlan on its interface has been given to a container. */
+static bool has_gid_in(struct ib_device *ib, u32 number, struct net *net)
+{
+	const struct ib_gid_attr *gid;
+	bool found = false;
+	int i;
+
+	for (i = 0; !found && i < ib->port_data[number].immutable.gid_tbl_len; i++) {
+		gid = rdma_get_gid_attr(ib, number, i);
+		if (IS_ERR(gid))
+			continue;
+		found = braid_hca_gid_is_in(gid, net);
+		rdma_put_gid_attr(gid);
+	}
+	return found && rdma_dev_access_netns(ib, net);
+}
+
+static struct braid_hca_port *port_on(struct braid_hca_lower *lower, u32 number, struct net *net)
 {
 	struct braid_hca_port *port;
 
 	lockdep_assert_held(&braid_hca_mutex);
 
 	list_for_each_entry(port, &ports, link)
-		if (port->lower == lower && port->number == number && !port->closed)
+		if (port->lower == lower && port->number == number && port->net == net &&
+		    !port->closed)
 			return port;
 	return NULL;
 }
@@ -61,10 +90,10 @@ static unsigned int likeness(struct braid_hca_port *port, struct braid_hca_lower
 	struct braid_function function;
 
 	if (port->lower || port->closed || !port->net || !usable(lower->ib, port->number) ||
-	    !rdma_dev_access_netns(lower->ib, port->net) || port_on(lower, port->number))
+	    !rdma_dev_access_netns(lower->ib, port->net) || port_on(lower, port->number, port->net))
 		return 0;
 	function_of(lower->ib, port->number, &function);
-	/* Only the reviewer, which is the caller, writes it. */
+	guard(mutex)(&port->mutex);
 	if (*function.name && !strcmp(function.name, port->state.function.name))
 		return 3;
 	if (port->guid && port->guid == lower->ib->node_guid)
@@ -158,9 +187,9 @@ static struct braid_hca_lower *find_named(struct net *net, const char *name, u32
 	list_for_each_entry(lower, &lowers, link)
 		if (!strncmp(dev_name(&lower->ib->dev), name, slash - name) &&
 		    !dev_name(&lower->ib->dev)[slash - name] &&
-		    rdma_dev_access_netns(lower->ib, net) &&
 		    (*slash ? rdma_is_port_valid(lower->ib, *number) :
-			      lower->ib->phys_port_cnt == 1))
+			      lower->ib->phys_port_cnt == 1) &&
+		    (lives_in(lower->ib, *number, net) || has_gid_in(lower->ib, *number, net)))
 			return lower;
 	return NULL;
 }
@@ -192,7 +221,12 @@ static struct braid_port *open_port(struct net *net, const char *name,
 			       "an RDMA port takes no gateway: it follows the host's routes");
 		return ERR_PTR(-EINVAL);
 	}
-	port = port_on(lower, number);
+	/* InfiniBand uses nothing of a namespace, and must not end with its first user's. */
+	if (rdma_protocol_ib(lower->ib, number) && rdma_dev_access_netns(lower->ib, &init_net))
+		net = &init_net;
+	/* The device may have just come back to a port, and the reviewer be on its way. */
+	find_lowers();
+	port = port_on(lower, number, net);
 	if (port && !same_settings(&port->settings, settings)) {
 		NL_SET_ERR_MSG(extack, "that port is in use with another DSCP, SL, P_Key or GID");
 		return ERR_PTR(-EBUSY);
@@ -303,7 +337,7 @@ unsigned int braid_hca_list_virtual(struct net *net, struct braid_candidate *lis
 	list_for_each_entry(lower, &lowers, link) {
 		rdma_for_each_port(lower->ib, number) {
 			if (count == room || !usable(lower->ib, number) ||
-			    !rdma_dev_access_netns(lower->ib, net))
+			    !lives_in(lower->ib, number, net))
 				continue;
 			list[count].rdma = true;
 			snprintf(list[count].name, sizeof(list->name), "%s/%u",

@@ -317,6 +317,7 @@ void braid_hca_review(void);
 
 /* hca_binding.c */
 void braid_hca_bind(struct braid_hca_port *port, struct ib_device *ib);
+bool braid_hca_gid_is_in(const struct ib_gid_attr *gid, const struct net *net);
 void braid_hca_unbind(struct braid_hca_port *port, enum braid_reason reason);
 void braid_hca_binding_put(struct braid_hca_binding *binding);
 void braid_hca_kick(struct braid_hca_binding *binding);

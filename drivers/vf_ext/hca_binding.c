@@ -116,20 +116,26 @@ void braid_hca_unbind(struct braid_hca_port *port, enum braid_reason reason)
 	destroy(binding);
 }
 
+bool braid_hca_gid_is_in(const struct ib_gid_attr *gid, const struct net *net)
+{
+	struct net_device *dev;
+
+	guard(rcu)();
+	dev = rdma_read_gid_attr_ndev_rcu(gid);
+	return !IS_ERR(dev) && dev_net(dev) == net;
+}
+
 /* 0 for a GID that is of no use. IPv4 comes first, and link-local addresses last. */
 static unsigned int merit(struct braid_hca_port *port, const struct ib_gid_attr *gid)
 {
 	const struct in6_addr *ip = (const void *)&gid->gid;
-	struct net_device *dev;
 
 	if (!ipv6_addr_any(&port->settings.gid) && !ipv6_addr_equal(ip, &port->settings.gid))
 		return 0;
 	if (rdma_protocol_ib(gid->device, gid->port_num))
 		return 1;
-	guard(rcu)();
-	dev = rdma_read_gid_attr_ndev_rcu(gid);
-	if (gid->gid_type != IB_GID_TYPE_ROCE_UDP_ENCAP || IS_ERR(dev) ||
-	    dev_net(dev) != READ_ONCE(port->net))
+	if (gid->gid_type != IB_GID_TYPE_ROCE_UDP_ENCAP ||
+	    !braid_hca_gid_is_in(gid, READ_ONCE(port->net)))
 		return 0;
 	return ipv6_addr_v4mapped(ip) ? 3 : rdma_link_local_addr((struct in6_addr *)ip) ? 1 : 2;
 }
@@ -294,7 +300,8 @@ void braid_hca_bind(struct braid_hca_port *port, struct ib_device *ib)
 	port->state.generation += binding != port->binding;
 	port->binding = binding;
 	memcpy(&port->state.address, &binding->address, sizeof(binding->address));
-	port->state.reason = BRAID_REASON_NONE;
+	/* One that died before it was the port's has asked for no review. */
+	port->state.reason = binding->dead ? BRAID_REASON_DEVICE_ERROR : BRAID_REASON_NONE;
 	port->state.mtu = ib_mtu_enum_to_int(binding->address.mtu);
 	port->state.speed = speed_of(&found.attr);
 }

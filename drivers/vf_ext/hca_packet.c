@@ -294,6 +294,11 @@ void braid_hca_packets_close(struct braid_hca_binding *binding)
 	/* A device in reset may refuse to leave a group. Better a leak than DMA to freed memory. */
 	if (packets->qp && ib_destroy_qp(packets->qp)) {
 		ibdev_warn(binding->ib, "a rail's QP could not be destroyed\n");
+		/* Its completions would lead to what is freed next. */
+		ib_modify_qp(packets->qp, &(struct ib_qp_attr) { .qp_state = IB_QPS_ERR },
+			     IB_QP_STATE);
+		irq_poll_disable(&packets->cq->iop);
+		binding->pd = NULL;
 		kref_get(&binding->refs);
 		return;
 	}

@@ -119,6 +119,15 @@ routed() {
 	(($(counter B rx_fetched_bytes) > 0))
 }
 
+other_namespace() {
+	namespaces A c1
+	refuses 'no interface or RDMA port' on c1 braidctl create braid3 --rail rxe0/1
+	braid c1 3 --rail auto
+	holds c1 '.rails == []'
+	remove_namespaces A rxe0
+	devices --rail rxe0/1
+}
+
 # The namespace stands in for a guest that has the VF.
 function_and_its_vf() {
 	vfs A
@@ -158,6 +167,7 @@ check "a VF goes and comes back under a QP, with a udp rail standing by" replugg
 check "auto adopts every VF, present and future" automatic
 check "every packet has its rail's DSCP" one_class
 check "settings that cannot be met are named; a GID is chosen" refusals
+check "a namespace does not get the RoCE port of another's interface" other_namespace
 check "a configured peer is found across a router" routed
 soaking check "check-pair checks and times two hosts, and leaves no device" pair_of_hosts
 check "a device on the physical function talks to one on its VF" function_and_its_vf
