@@ -7,11 +7,15 @@
 #include "qp.h"
 #include "vf_ext/multicast.h"
 
-/* It names its QP by number, so it need not keep that alive. */
+/*
+ * It names its QP by number, so it need not keep that alive. ib_core holds the QP for
+ * each of the @attaches until it is undone, and takes another LID for another group.
+ */
 struct braid_member {
 	struct hlist_node link;
 	struct in6_addr group;
 	u32 qpn;
+	u32 attaches;
 	struct rcu_head rcu;
 };
 
@@ -40,10 +44,11 @@ static int attach(struct ib_qp *ib, const union ib_gid *gid)
 	struct braid_member *member;
 
 	guard(mutex)(&device->node.mutex);
-	if (find(device, gid, ib->qp_num))
-		return 0;
 	if (device->nr_members == BRAID_MAX_MEMBERS)
 		return -ENOMEM;
+	member = find(device, gid, ib->qp_num);
+	if (member)
+		goto count;
 	member = kzalloc(sizeof(*member), GFP_KERNEL_ACCOUNT);
 	if (!member)
 		return -ENOMEM;
@@ -54,6 +59,8 @@ static int attach(struct ib_qp *ib, const union ib_gid *gid)
 	}
 	member->qpn = ib->qp_num;
 	hlist_add_head_rcu(&member->link, bucket(device, gid));
+count:
+	member->attaches++;
 	device->nr_members++;
 	return 0;
 }
@@ -76,9 +83,11 @@ int braid_detach_mcast(struct ib_qp *ib, union ib_gid *gid, u16 lid)
 	member = find(device, gid, ib->qp_num);
 	if (!member)
 		return -EINVAL;
+	device->nr_members--;
+	if (--member->attaches)
+		return 0;
 	braid_multicast_leave(&device->node, &member->group);
 	hlist_del_rcu(&member->link);
-	device->nr_members--;
 	kfree_rcu(member, rcu);
 	return 0;
 }

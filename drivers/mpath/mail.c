@@ -15,6 +15,21 @@
 /* How often an urgent datagram is sent again if it seems lost. */
 #define RETRIES		3
 
+/* Waiting for a dead peer would hold up datagrams to all others. */
+static bool holds_up(struct braid_peer *peer, int level)
+{
+	return atomic_read(&peer->queued[BRAID_MAIL_UD]) >= level &&
+	       /* A stale answer costs a datagram, or a moment. */
+	       data_race(peer->conn.paths_up ||
+			 ktime_get_ns() - peer->conn.newest_acked <= DEAD_TIME);
+}
+
+/* For a sender that will look again by itself, and so must not lose its turn to the others. */
+bool braid_mail_nearly_full(struct braid_peer *peer)
+{
+	return holds_up(peer, CROWDED * 3 / 2);
+}
+
 /* If this is true, the node's @room is woken once it no longer is. */
 bool braid_mail_must_wait(struct braid_node *node, const struct in6_addr *to)
 {
@@ -23,11 +38,7 @@ bool braid_mail_must_wait(struct braid_node *node, const struct in6_addr *to)
 	guard(rcu)();
 	peer = braid_claim_holder(node, to);
 
-	if (!peer || atomic_read(&peer->queued[BRAID_MAIL_UD]) < CROWDED)
-		return false;
-	/* Waiting for a dead peer would hold up datagrams to all others. */
-	if (data_race(!peer->conn.paths_up &&
-		      ktime_get_ns() - peer->conn.newest_acked > DEAD_TIME))
+	if (!peer || !holds_up(peer, CROWDED))
 		return false;
 	set_bit(BRAID_PEER_CROWDED, &peer->flags);
 	/* Pairs with the subtraction in braid_host_datagram_free(). */

@@ -546,6 +546,7 @@ bool braid_rail_admits(struct braid_rail *rail,
 		       const struct braid_rail_address *address);
 
 /* mail.c */
+bool braid_mail_nearly_full(struct braid_peer *peer);
 bool braid_mail_must_wait(struct braid_node *node, const struct in6_addr *to);
 bool braid_mail_send(struct braid_node *node, const struct in6_addr *to,
 		     struct sk_buff *skb, enum braid_mail_kind kind, u8 lane);

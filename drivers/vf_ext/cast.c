@@ -186,7 +186,8 @@ void braid_cast_pump(struct braid_group *group)
 	if (!group->ready || (group->periods < 2 && braid_listeners_in_doubt(group)))
 		return;
 	group->periods = 2;
-	while (!skb_queue_empty(&group->queue) && !braid_listeners_lag(group)) {
+	while (!skb_queue_empty(&group->queue) && !braid_listeners_lag(group) &&
+	       !braid_listeners_crowded(group)) {
 		skb = dequeue(group);
 		emit(group, skb);
 		consume_skb(skb);

@@ -10,6 +10,9 @@
 /* No copy comes after this many later messages. */
 #define MAX_AGE		SZ_16M
 
+/* A cast that lacks a part is given up well before its number comes round again. */
+#define MAX_PARTS_AGE	SZ_4K
+
 /* Under RCU. A source must be a peer, and have given us its token. */
 static struct braid_talker *talker_of(struct braid_node *node, const u8 *id, __be64 incarnation,
 				      __be64 token, struct braid_peer **peer)
@@ -152,6 +155,29 @@ bool braid_cast_deliver(struct braid_peer *peer, struct sk_buff *skb)
 	return true;
 }
 
+/* The slot that has cast @number, or else the one that can best be spared. */
+static struct braid_parts *find_parts(struct braid_talker *talker, __be16 number)
+{
+	struct braid_parts *parts, *best = NULL;
+	int age, rank, best_rank = INT_MIN;
+
+	lockdep_assert_held(&talker->lock);
+
+	for (parts = talker->parts; parts < talker->parts + ARRAY_SIZE(talker->parts); parts++) {
+		age = (s16)(be16_to_cpu(number) - be16_to_cpu(parts->number));
+		if (abs(age) > MAX_PARTS_AGE) {
+			kfree_skb(parts->skb);
+			parts->skb = NULL;
+		}
+		rank = !parts->skb ? MAX_PARTS_AGE + 1 : age ?: INT_MAX;
+		if (rank > best_rank) {
+			best_rank = rank;
+			best = parts;
+		}
+	}
+	return best;
+}
+
 /* Parts come in order or not at all. Returns the cast that this one completes. */
 static struct sk_buff *assemble(struct braid_talker *talker, const struct braid_wire_part *part,
 				struct braid_buf *buf, u32 at, u32 length)
@@ -162,9 +188,8 @@ static struct sk_buff *assemble(struct braid_talker *talker, const struct braid_
 
 	if (total > BRAID_MAX_DATAGRAM || offset + length > total)
 		return NULL;
-	parts = length == total ? &whole :
-		&talker->parts[(part->lane + part->src_rail) % BRAID_LANES];
 	spin_lock(&talker->lock);
+	parts = length == total ? &whole : find_parts(talker, part->number);
 	if (!offset) {
 		kfree_skb(parts->skb);
 		*parts = (struct braid_parts) {

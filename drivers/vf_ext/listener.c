@@ -220,6 +220,18 @@ bool braid_listeners_lag(struct braid_group *group)
 	return group->slowest;
 }
 
+/* Whether a live listener has no room for its own copy, since other groups share its queue. */
+bool braid_listeners_crowded(struct braid_group *group)
+{
+	struct braid_listener *listener;
+
+	braid_listeners_plan(group);
+	list_for_each_entry(listener, &group->direct, direct_link)
+		if (listener->silence < MAX_SILENCE && braid_mail_nearly_full(listener->peer))
+			return true;
+	return false;
+}
+
 /* Whether further reports might show a cheaper plan. */
 bool braid_listeners_in_doubt(struct braid_group *group)
 {
@@ -287,7 +299,7 @@ void braid_listener_report(struct braid_peer *peer, const struct sk_buff *skb)
 	/* A poll by another way has not stood in the messages' queue. */
 	if (report.way == listener->way)
 		take_position(listener, be32_to_cpu(report.position));
-	if (group->slowest == listener || (!group->planned && group->periods < 2))
+	if (group->periods < 2 ? !group->planned : !group->slowest || group->slowest == listener)
 		braid_cast_pump(group);
 	spin_unlock(&group->lock);
 }

@@ -209,9 +209,10 @@ static void group_send(struct braid_route *route, struct sk_buff *skb, u32 segme
 	unsigned int i;
 
 	/* If the grid has just grown, packets are too long until the next probe. */
-	bill.header.to.y = data_race(mesh->grid.rows);
-	/* The two may be of different grids, but the largest of both fits the bill. */
-	bill.header.to.x = BITS_TO_BYTES(data_race(mesh->grid.columns));
+	spin_lock(&mesh->lock);
+	bill.header.to.y = mesh->grid.rows;
+	bill.header.to.x = BITS_TO_BYTES(mesh->grid.columns);
+	spin_unlock(&mesh->lock);
 	for (i = 0; i < bill.header.to.x * bill.header.to.y; i++)
 		bill.bits[i] = braid_row_byte(group_of(route)->rows, bill.header.to.x, i);
 	dispatch(mesh, &bill, skb, segment);

@@ -131,7 +131,6 @@ static void deliver(struct braid_mesh *mesh, const struct braid_mesh_header *hea
 	struct sk_buff *skb;
 
 	if (header->type == BRAID_MESH_GREETING) {
-		cargo.end = min(cargo.end, cargo.at + cargo.segment);
 		if (cargo.end - cargo.at <= cargo.skip + sizeof(greeter))
 			return;
 		braid_buf_read(cargo.buf, cargo.at + cargo.skip, &greeter, sizeof(greeter));
@@ -162,7 +161,10 @@ static bool read_bill(struct braid_waybill *bill, struct braid_cargo *cargo)
 		return false;
 	braid_buf_read(cargo->buf, cargo->at + sizeof(*header), bill->bits,
 		       cargo->skip - sizeof(*header));
-	for (; header->type >= BRAID_MESH_PACKET && at + cargo->skip < end; at += cargo->segment) {
+	/* The other types are each read by themselves. */
+	if (header->type != BRAID_MESH_PACKET && header->type != BRAID_MESH_CAST)
+		return true;
+	for (; at + cargo->skip < end; at += cargo->segment) {
 		braid_buf_read(cargo->buf, at, &next, cargo->skip);
 		if (memcmp(&next, bill, cargo->skip))
 			break;

@@ -108,7 +108,7 @@ struct braid_roster {
  * @token: that its packets to groups carry
  * @roster: written under the node's mutex
  * @newest: the highest sequence that has come. @taken has a bit for each before it.
- * @parts: casts that are being put together, by rail and lane
+ * @parts: casts that are being put together
  */
 struct braid_talker {
 	__be64 incarnation;
@@ -237,6 +237,7 @@ void braid_listeners_purge(struct braid_group *group);
 void braid_listeners_plan(struct braid_group *group);
 void braid_listeners_age(struct braid_group *group);
 bool braid_listeners_lag(struct braid_group *group);
+bool braid_listeners_crowded(struct braid_group *group);
 bool braid_listeners_in_doubt(struct braid_group *group);
 void braid_listener_report(struct braid_peer *peer, const struct sk_buff *skb);
 

@@ -195,13 +195,13 @@ static unsigned long tell(struct braid_peer *peer, u32 version, struct sk_buff *
 {
 	struct braid_peer_multicast *state = &peer->multicast;
 	unsigned long now = jiffies;
+	bool due = !state->tries || !time_before(now, state->tell_at);
 
 	/* Its next greeting brings us back. */
 	if (state->tries == MAX_SHIFT && hash_empty(peer->node->multicast.groups))
 		return MAX_JIFFY_OFFSET;
 	/* A live peer hears of each change at once. */
-	if (state->tries && time_before(now, state->tell_at) &&
-	    (state->sent == version || state->tries > PATIENCE))
+	if (!due && (state->sent == version || state->tries > PATIENCE))
 		return state->tell_at - now;
 	*list = *list ?: list_groups(peer->node);
 	if (*list) {
@@ -209,8 +209,11 @@ static unsigned long tell(struct braid_peer *peer, u32 version, struct sk_buff *
 		state->sent = be32_to_cpu(((struct braid_wire_roster *)(*list)->data)->version);
 		post(peer, skb_clone(*list, GFP_KERNEL));
 	}
-	state->tell_at = now + (FIRST_GAP << state->tries);
-	state->tries += state->tries < MAX_SHIFT;
+	/* Changes in quick succession must not make it pass for dead. */
+	if (due) {
+		state->tell_at = now + (FIRST_GAP << state->tries);
+		state->tries += state->tries < MAX_SHIFT;
+	}
 	return state->tell_at - now;
 }
 

@@ -100,6 +100,10 @@ static void add_listener(const char *name)
 	for (unsigned int slot = 0; slot < DEPTH; slot++)
 		post_receive(end, slot);
 	must(ibv_attach_mcast(end->qp, &group, 0), "attaching");
+	/* ib_core counts each LID by itself. */
+	must(ibv_attach_mcast(end->qp, &group, 1), "attaching under another LID");
+	must(ibv_attach_mcast(end->qp, &group, 2), "attaching under a third");
+	must(ibv_detach_mcast(end->qp, &group, 0), "detaching under the first");
 }
 
 static void add_source(const char *name)

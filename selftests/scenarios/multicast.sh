@@ -73,6 +73,29 @@ by_the_source() {
 	stock_programs
 }
 
+many_groups() {
+	local group
+
+	no_multicast
+	devices_by_rule --domain own
+	for group in {1..5}; do
+		spawn "member$group" B caster -g "$group" -e 200 braid2
+	done
+	for group in {1..5}; do
+		printed "member$group" '^ready'
+	done
+	for group in {1..5}; do
+		spawn "source$group" A caster -g "$group" -n 200 -f braid1
+	done
+	for group in {1..5}; do
+		finish "source$group"
+	done
+	for group in {1..5}; do
+		stop "member$group" >/dev/null
+		output "member$group" | all_got 200 1
+	done
+}
+
 # Nobody has met anybody when the first attach comes.
 devices_by_rule() {
 	local guest n=0
@@ -222,6 +245,7 @@ each "A B C" on modprobe rdma_rxe
 
 check "the fabric replicates, and nobody gets a copy for each rail" by_the_fabric
 check "without multicast in the fabric, the source replicates" by_the_source
+check "five groups that flood one member lose nothing at their source" many_groups
 check "guests of one host then share one copy" through_memory
 soaking check "devices of one kernel share one copy" one_kernel
 soaking check "members that know only a third host are introduced" introduced
