@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -120,6 +121,18 @@ static void shared_queue(struct fixture *f, const void *argument)
 	f->qp = plain;
 }
 
+static void resize_without_room(struct fixture *f)
+{
+	struct rlimit limit;
+	int status;
+
+	must(getrlimit(RLIMIT_AS, &limit), "reading a limit");
+	must(setrlimit(RLIMIT_AS, &(struct rlimit){ 0, limit.rlim_max }), "lowering it");
+	status = ibv_resize_cq(f->cq, 2 * f->cq->cqe);
+	must(setrlimit(RLIMIT_AS, &limit), "restoring it");
+	expect(f, status == ENOMEM, "a resize without address space to fail");
+}
+
 static void resize_with_entries(struct fixture *f, const void *argument)
 {
 	connect_qp(f);
@@ -130,6 +143,7 @@ static void resize_with_entries(struct fixture *f, const void *argument)
 		if (id == 2) {
 			settle();
 			must(ibv_resize_cq(f->cq, 4 * f->cq->cqe), "resizing the CQ");
+			resize_without_room(f);
 		}
 	}
 	for (int id = 0; id < 6; id++)

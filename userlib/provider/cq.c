@@ -54,7 +54,8 @@ int braid_cq_resize(struct ibv_cq *ibcq, int cqe)
 
 	pthread_spin_lock(&cq->queue.lock);
 	pthread_spin_lock(&cq->arm_lock);
-	err = ibv_cmd_resize_cq(ibcq, cqe, &cmd, sizeof(cmd), &resp.core, sizeof(resp));
+	err = braid_queue_may_grow(&cq->queue, cqe) ?:
+	      ibv_cmd_resize_cq(ibcq, cqe, &cmd, sizeof(cmd), &resp.core, sizeof(resp));
 	if (!err && resp.braid.ring.size) {
 		err = braid_queue_remap(&cq->queue, ibcq->context, &resp.braid.ring,
 					&cq->retired[cq->retired_count]);

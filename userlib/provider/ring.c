@@ -32,6 +32,21 @@ int braid_queue_map(struct braid_queue *queue, struct ibv_context *context,
 	return 0;
 }
 
+/* Asked before a resize, which cannot be undone if the new ring then finds no room. */
+int braid_queue_may_grow(const struct braid_queue *queue, uint32_t depth)
+{
+	size_t size = sizeof(struct braid_ring) + 2 * (size_t)depth * queue->stride;
+	void *room;
+
+	if (depth <= queue->depth)
+		return 0;
+	room = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (room == MAP_FAILED)
+		return errno;
+	munmap(room, size);
+	return 0;
+}
+
 /* The kernel has moved the entries to a larger ring. Under the queue's lock. */
 int braid_queue_remap(struct braid_queue *queue, struct ibv_context *context,
 		      const struct braid_ring_info *info, struct braid_queue *old)

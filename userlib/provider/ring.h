@@ -39,6 +39,7 @@ void braid_queue_init(struct braid_queue *queue, struct braid_ring *ring,
 		      const struct braid_ring_info *info);
 int braid_queue_map(struct braid_queue *queue, struct ibv_context *context,
 		    const struct braid_ring_info *info);
+int braid_queue_may_grow(const struct braid_queue *queue, uint32_t depth);
 int braid_queue_remap(struct braid_queue *queue, struct ibv_context *context,
 		      const struct braid_ring_info *info, struct braid_queue *old);
 void braid_queue_unmap(struct braid_queue *queue);

@@ -39,7 +39,8 @@ int braid_srq_modify(struct ibv_srq *ibsrq, struct ibv_srq_attr *attr, int mask)
 	int err;
 
 	pthread_spin_lock(&queue->lock);
-	err = ibv_cmd_modify_srq(ibsrq, attr, mask, &cmd.core, sizeof(cmd));
+	err = braid_queue_may_grow(queue, mask & IBV_SRQ_MAX_WR ? attr->max_wr : 0) ?:
+	      ibv_cmd_modify_srq(ibsrq, attr, mask, &cmd.core, sizeof(cmd));
 	if (!err && info.size) {
 		err = braid_queue_remap(queue, ibsrq->context, &info, &old);
 		if (!err)
