@@ -208,7 +208,12 @@ static void relay(void *memory, u32 done, u32 run, void *context)
 bool braid_scatter_copy(const struct braid_scatter *to, const struct braid_scatter *from)
 {
 	struct relay context = { to, true };
+	u64 word;
 
+	/* An atomic WRITE lands at once, in however many pieces it was posted. */
+	if (from->length == sizeof(word))
+		return braid_scatter_gather(from, 0, &(struct braid_buf) { .bytes = (u8 *)&word },
+					    0, sizeof(word)) && braid_scatter_store(to, word);
 	return copy_runs(from, 0, from->length, relay, &context) && context.ok;
 }
 

@@ -110,6 +110,11 @@ static bool add_stock(struct sk_buff *skb, u32 size, bool reserve)
 		get_page(frag->page);
 		skb_add_rx_frag(skb, skb_shinfo(skb)->nr_frags, frag->page, frag->offset, part,
 				part);
+		/* Kept, it would pass its emergency on to every later burst. */
+		if (page_is_pfmemalloc(frag->page)) {
+			put_page(frag->page);
+			frag->page = NULL;
+		}
 	}
 	return true;
 }

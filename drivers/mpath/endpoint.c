@@ -111,6 +111,8 @@ static void move(struct braid_peer *from)
 		hand_over(endpoint, from, to);
 		braid_peer_lock(to);
 		braid_flow_join(&to->conn, &endpoint->flow);
+		/* Its QP may have failed meanwhile, and found no flow to stop. */
+		braid_verbs_kick(&endpoint->flow);
 		braid_peer_run_unlock(to);
 	}
 }

@@ -31,25 +31,35 @@ static struct braid_peer *find(struct braid_peer *peer, __be64 variant)
 
 static struct braid_peer *create(struct braid_peer *peer, __be64 variant)
 {
-	struct braid_peer *shard, *other;
+	struct braid_peer *shard;
 
 	shard = braid_peer_create(peer->node, braid_peer_id(peer), peer->token ^ variant,
 				  peer->conn.header.token ^ variant);
 	if (!shard)
 		return NULL;
 	shard->first = peer;
-	/* A peer that stands still cannot announce its pause again. */
-	braid_for_each_shard(peer, other) {
-		braid_peer_lock(other);
-		shard->conn.paused_until = max(shard->conn.paused_until, other->conn.paused_until);
-		braid_peer_unlock(other);
-	}
 	if (braid_peer_publish(shard)) {
 		braid_peer_free(shard);
 		return NULL;
 	}
 	list_add_tail_rcu(&shard->shard_link, &peer->shards);
 	return shard;
+}
+
+/* A peer renews its pause only where it has QPs, and not at all once it stands still. */
+static void share_pause(struct braid_peer *shard)
+{
+	struct braid_peer *other;
+	u64 until = 0;
+
+	braid_for_each_shard(shard->first, other) {
+		braid_peer_lock(other);
+		until = max(until, other->conn.paused_until);
+		braid_peer_unlock(other);
+	}
+	braid_peer_lock(shard);
+	shard->conn.paused_until = max(shard->conn.paused_until, until);
+	braid_peer_unlock(shard);
 }
 
 /* Returns NULL without memory. */
@@ -60,6 +70,8 @@ struct braid_peer *braid_shard_get(struct braid_peer *peer, u32 key)
 
 	lockdep_assert_held(&peer->node->mutex);
 	shard = find(peer, variant) ?: create(peer, variant);
+	if (shard && !shard->conn.nr_flows)
+		share_pause(shard);
 	if (!shard || !list_empty(&shard->conn.paths))
 		return shard;
 	if (peer == peer->node->self)

@@ -149,13 +149,18 @@ static void close_socket(struct socket *sock)
 	}
 }
 
+/* Giving up the reserve changes the socket's accounts, without the lock that arrivals take. */
+static void hide_socket(struct socket *sock)
+{
+	if (sock)
+		sock->sk->sk_prot->unhash(sock->sk);
+}
+
 void braid_udp_unlisten(struct braid_udp_binding *binding)
 {
-	if (binding->sock4)
-		WRITE_ONCE(binding->sock4->sk->sk_user_data, NULL);
-	if (binding->sock6)
-		WRITE_ONCE(binding->sock6->sk->sk_user_data, NULL);
-	/* For receivers that have found the binding already. */
+	hide_socket(binding->sock4);
+	hide_socket(binding->sock6);
+	/* For receivers that have found either already. */
 	synchronize_net();
 	close_socket(binding->sock4);
 	close_socket(binding->sock6);

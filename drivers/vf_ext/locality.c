@@ -110,7 +110,20 @@ void braid_locality_region_goes(struct braid_port *port)
 			braid_rail_remove(rail);
 			braid_node_changed(&device->node);
 		}
+		/* Another region of that domain may have been waiting for its name. */
+		braid_locality_update(device);
 	}
+}
+
+/* A program from another namespace must not be left holding the device. */
+static bool enter(struct braid_device *device, const char *domain)
+{
+	guard(mutex)(&device->node.mutex);
+	if (device->opened)
+		return false;
+	braid_node_set_domain(&device->node, domain);
+	braid_node_announce(&device->node);
+	return true;
 }
 
 /* The caller has checked that the host's administrator asks. */
@@ -118,6 +131,7 @@ int braid_locality_join(struct braid_device *device, const char *domain,
 			struct netlink_ext_ack *extack)
 {
 	struct braid_node *node = &device->node;
+	int err;
 
 	ASSERT_RTNL();
 
@@ -125,15 +139,18 @@ int braid_locality_join(struct braid_device *device, const char *domain,
 		NL_SET_ERR_MSG(extack, "a domain's name is a letter or digit, then those or - _ .");
 		return -EINVAL;
 	}
-	scoped_guard(mutex, &node->mutex) {
-		/* A program from another namespace must not be left holding it. */
-		if (*node->domain || device->opened) {
-			NL_SET_ERR_MSG(extack,
-				       "a device joins one domain, before it is first opened");
-			return -EBUSY;
+	if (!*node->domain) {
+		/* First what can fail, since a domain is never left. */
+		err = attach(node, node->loop.port, "local", extack);
+		if (err)
+			return err;
+		if (enter(device, domain)) {
+			braid_locality_update(device);
+			return 0;
 		}
-		braid_node_set_domain(node, domain);
+		braid_rail_remove(rail_on(node, node->loop.port));
+		braid_node_changed(node);
 	}
-	braid_locality_update(device);
-	return attach(node, node->loop.port, "local", extack);
+	NL_SET_ERR_MSG(extack, "a device joins one domain, before it is first opened");
+	return -EBUSY;
 }
