@@ -287,9 +287,10 @@ static void take_description(const struct visit *visit)
 	list_move_tail(&peer->link, &visit->node->peers);
 	read_description(greeting, &peer->description);
 	WRITE_ONCE(peer->known_version, peer->description.version);
+	/* Once it has a path its datagrams are acknowledged, and must not then be dropped. */
+	braid_claims_update(peer);
 	braid_peer_update_paths(peer);
 	braid_rules_reached(peer);
-	braid_claims_update(peer);
 	/* It is alive, and may have forgotten us meanwhile. */
 	peer->multicast.seen = 0;
 	peer->multicast.tries = 0;
