@@ -9,13 +9,16 @@ obj-m += rdma_braid.o
 obj-$(if $(filter y,$(BRAID_TESTS)),m) += selftests/kunit/
 
 rdma_braid-y := $(addprefix drivers/, \
-	ah.o counters.o cq.o direct.o group.o key.o main.o memory.o netdev.o \
-	netlink.o post.o qp.o rc.o rdma.o receive.o report.o request.o ring.o \
-	scatter.o srq.o state.o ud.o window.o)
+	ah.o counters.o cq.o direct.o event.o group.o key.o main.o memory.o \
+	netdev.o netlink.o post.o qp.o rc.o rdma.o receive.o report.o request.o \
+	ring.o scatter.o srq.o state.o ud.o window.o)
+
+# The tracing headers include trace.h again, by its bare name.
+CFLAGS_drivers/event.o := -I$(src)/drivers
 
 rdma_braid-y += $(addprefix drivers/mpath/, \
 	buffer.o claim.o endpoint.o engine.o hello.o mail.o node.o peer.o \
-	rail.o rule.o search.o shard.o transfer.o \
+	rail.o rule.o seal.o search.o shard.o transfer.o \
 	udp.o udp_group.o udp_receive.o udp_route.o udp_transmit.o)
 
 rdma_braid-y += $(addprefix drivers/mpath/core/, \

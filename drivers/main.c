@@ -15,7 +15,7 @@ static void family_exit(void)
 	genl_unregister_family(&braid_family);
 }
 
-/* Each may use those before it. Rails come before devices, and so go after them. */
+/* Each may use those before it. Rails and events come before devices, and so go after them. */
 static const struct {
 	int (*init)(void);
 	void (*exit)(void);
@@ -24,9 +24,9 @@ static const struct {
 	{ braid_adoption_init, braid_adoption_exit },
 	{ braid_hca_init, braid_hca_exit },
 	{ braid_shm_init, braid_shm_exit },
+	{ family_init, family_exit },
 	{ braid_netdevs_init, braid_netdevs_exit },
 	{ braid_rdma_init, braid_rdma_exit },
-	{ family_init, family_exit },
 };
 
 static void undo(unsigned int count)

@@ -36,6 +36,8 @@ static const struct nla_policy policy[__BRAID_A_MAX] = {
 	[BRAID_A_PAUSE]	= NLA_POLICY_FULL_RANGE(NLA_U32, &pause_range),
 	[BRAID_A_MESH_X] = NLA_POLICY_MAX(NLA_U8, BRAID_MESH_SIDE - 1),
 	[BRAID_A_MESH_Y] = NLA_POLICY_MAX(NLA_U8, BRAID_MESH_SIDE - 1),
+	[BRAID_A_KEY]	= NLA_POLICY_EXACT_LEN(BRAID_KEY_SIZE),
+	[BRAID_A_ADDRESS] = ADDRESS_POLICY,
 };
 
 bool braid_device_matches(struct braid_device *device, struct net *net,
@@ -199,6 +201,31 @@ static int join_mesh(struct sk_buff *skb, struct genl_info *info)
 			       nla_get_u8(info->attrs[BRAID_A_MESH_Y]), info->extack);
 }
 
+static int set_key(struct sk_buff *skb, struct genl_info *info)
+{
+	struct braid_device *device = info->user_ptr[0];
+	struct nlattr *key = info->attrs[BRAID_A_KEY];
+	int err;
+
+	if (GENL_REQ_ATTR_CHECK(info, BRAID_A_KEY))
+		return -EINVAL;
+	err = braid_node_set_key(&device->node, nla_data(key), info->extack);
+	memzero_explicit(nla_data(key), nla_len(key));
+	return err;
+}
+
+static int ping(struct sk_buff *skb, struct genl_info *info)
+{
+	struct braid_device *device = info->user_ptr[0];
+	struct in6_addr address;
+
+	if (GENL_REQ_ATTR_CHECK(info, BRAID_A_ADDRESS))
+		return -EINVAL;
+	address = nla_get_in6_addr(info->attrs[BRAID_A_ADDRESS]);
+	braid_node_ping(&device->node, &address);
+	return 0;
+}
+
 /* The RDMA device goes first, while its connections can still say goodbye. */
 static int delete_device(struct sk_buff *skb, struct genl_info *info)
 {
@@ -229,7 +256,11 @@ static const struct genl_small_ops requests[] = {
 	{ .cmd = BRAID_CMD_JOIN, .doit = join_domain, .flags = GENL_ADMIN_PERM },
 	{ .cmd = BRAID_CMD_PAUSE, .doit = announce_pause, .flags = GENL_ADMIN_PERM },
 	{ .cmd = BRAID_CMD_MESH, .doit = join_mesh, .flags = GENL_ADMIN_PERM },
+	{ .cmd = BRAID_CMD_KEY, .doit = set_key, .flags = GENL_ADMIN_PERM },
+	{ .cmd = BRAID_CMD_PING, .doit = ping, .flags = GENL_ADMIN_PERM },
 };
+
+static const struct genl_multicast_group groups[] = { { BRAID_GENL_EVENTS } };
 
 struct genl_family braid_family __ro_after_init = {
 	.name = BRAID_GENL_NAME,
@@ -242,5 +273,7 @@ struct genl_family braid_family __ro_after_init = {
 	.post_doit = release_device,
 	.small_ops = requests,
 	.n_small_ops = ARRAY_SIZE(requests),
+	.mcgrps = groups,
+	.n_mcgrps = ARRAY_SIZE(groups),
 	.module = THIS_MODULE,
 };

@@ -3,6 +3,7 @@
  * A QP's life, its lock, and its deferred work.
  */
 #include "qp.h"
+#include "trace.h"
 
 #define GSI_QPN		1
 
@@ -107,6 +108,7 @@ void braid_qp_raise(struct braid_qp *qp, enum ib_event_type event)
 void braid_qp_report(struct braid_qp *qp, struct ib_cq *cq, const struct ib_wc *wc,
 		     bool solicited)
 {
+	trace_braid_complete(qp->ib, wc);
 	if (!qp->silent && !braid_cq_add(cq, wc, solicited) && qp->state != IB_QPS_ERR)
 		braid_qp_raise(qp, IB_EVENT_QP_FATAL);
 }

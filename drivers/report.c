@@ -108,6 +108,7 @@ static int put_node(struct sk_buff *skb, const void *object)
 	       put_addresses(skb, BRAID_A_DEVICE_ADDRESS, node->self) ||
 	       put_flag(skb, BRAID_A_DEVICE_UP, netif_running(node->netdev)) ||
 	       put_text(skb, BRAID_A_DEVICE_DOMAIN, node->domain) ||
+	       put_flag(skb, BRAID_A_DEVICE_KEYED, node->keyed) ||
 	       (node->mesh && put_mesh(skb, node->mesh)) ||
 	       put_flag(skb, BRAID_A_DEVICE_AUTO, device->adoption.wanted);
 }
@@ -255,6 +256,9 @@ static int put_path(struct sk_buff *skb, const void *object)
 	       nla_put_uint(skb, BRAID_A_PATH_PACKET_SIZE, core->mtu) ||
 	       nla_put_uint(skb, BRAID_A_PATH_PACKET_LIMIT, core->limit) ||
 	       nla_put_uint(skb, BRAID_A_PATH_RTT, core->acked_at ? core->srtt : 0) ||
+	       (core->acked_at &&
+		nla_put_uint(skb, BRAID_A_PATH_ANSWERED,
+			     div_u64(core->conn->now - core->acked_at, NSEC_PER_MSEC))) ||
 	       nla_put_uint(skb, BRAID_A_PATH_WINDOW, total->window) ||
 	       nla_put_uint(skb, BRAID_A_PATH_TX_RATE, total->tx_rate) ||
 	       nla_put_uint(skb, BRAID_A_PATH_RX_RATE, total->rx_rate) ||

@@ -13,11 +13,13 @@
 #define BRAID_LINK_KIND		"braid"
 #define BRAID_GENL_NAME		"braid"
 #define BRAID_GENL_VERSION	1
+#define BRAID_GENL_EVENTS	"events"
 
 #define BRAID_UDP_PORT		297
 #define BRAID_ROCE_PORT		298
 #define BRAID_RAIL_NAME_SIZE	72
 #define BRAID_DOMAIN_SIZE	64
+#define BRAID_KEY_SIZE		32
 #define BRAID_MESH_SIDE		32
 #define BRAID_NEIGHBOUR_SIZE	104
 #define BRAID_RAIL_AUTO		"auto"
@@ -46,6 +48,12 @@
  *	give up on the device. 0 ends a pause.
  * @BRAID_CMD_MESH: BRAID_A_NAME, BRAID_A_MESH_X and BRAID_A_MESH_Y, before the first
  *	rail. Rails that do not stand by are then cables to the device's neighbours.
+ * @BRAID_CMD_KEY: BRAID_A_NAME and BRAID_A_KEY, before the first rail or place. The
+ *	device then meets only those with the same key. No request reveals it.
+ * @BRAID_CMD_PING: BRAID_A_NAME and BRAID_A_ADDRESS. Probes each path to the holder
+ *	of that address, or seeks it. Dumps and events tell the outcome.
+ * @BRAID_CMD_EVENT: No request. The group BRAID_GENL_EVENTS gets it, with
+ *	BRAID_A_NAME and BRAID_A_EVENT, for the devices that a dump would show.
  */
 enum braid_cmd {
 	BRAID_CMD_UNSPEC,
@@ -58,6 +66,9 @@ enum braid_cmd {
 	BRAID_CMD_JOIN,
 	BRAID_CMD_PAUSE,
 	BRAID_CMD_MESH,
+	BRAID_CMD_KEY,
+	BRAID_CMD_PING,
+	BRAID_CMD_EVENT,
 };
 
 enum braid_attr {
@@ -73,6 +84,9 @@ enum braid_attr {
 	BRAID_A_PAUSE,			/* u32: milliseconds */
 	BRAID_A_MESH_X,			/* u8: below BRAID_MESH_SIDE */
 	BRAID_A_MESH_Y,			/* u8: the same */
+	BRAID_A_KEY,			/* BRAID_KEY_SIZE bytes */
+	BRAID_A_ADDRESS,		/* IP address */
+	BRAID_A_EVENT,			/* nest */
 	__BRAID_A_MAX
 };
 
@@ -85,6 +99,7 @@ enum braid_device_attr {
 	BRAID_A_DEVICE_AUTO,		/* flag: it adopts virtual functions */
 	BRAID_A_DEVICE_DOMAIN,		/* string */
 	BRAID_A_DEVICE_MESH,		/* nest */
+	BRAID_A_DEVICE_KEYED,		/* flag: it has a cluster key */
 	__BRAID_A_DEVICE_MAX
 };
 
@@ -171,7 +186,37 @@ enum braid_path_attr {
 	BRAID_A_PATH_TX_PACKETS,	/* uint: sent, probes apart */
 	BRAID_A_PATH_LOST_PACKETS,	/* uint: of those */
 	BRAID_A_PATH_CARRIES,		/* flag: it is up, and no nearer kind is */
+	BRAID_A_PATH_ANSWERED,		/* uint: ms since its last ACK; absent if none came */
 	__BRAID_A_PATH_MAX
+};
+
+enum braid_event_attr {
+	BRAID_A_EVENT_UNSPEC,
+	BRAID_A_EVENT_TYPE,		/* uint: enum braid_event */
+	BRAID_A_EVENT_REASON,		/* uint: enum braid_reason */
+	BRAID_A_EVENT_RAIL,		/* string */
+	BRAID_A_EVENT_REMOTE,		/* string: the remote rail's address */
+	BRAID_A_EVENT_PEER,		/* 6 bytes */
+	BRAID_A_EVENT_ADDRESS,		/* IP address */
+	__BRAID_A_EVENT_MAX
+};
+
+enum braid_event {
+	/* With RAIL */
+	BRAID_EVENT_RAIL_ADDED,
+	BRAID_EVENT_RAIL_DELETED,
+	BRAID_EVENT_RAIL_UP,
+	BRAID_EVENT_RAIL_DOWN,
+	/* With PEER, RAIL and REMOTE */
+	BRAID_EVENT_PATH_UP,
+	BRAID_EVENT_PATH_STALE,
+	BRAID_EVENT_PATH_DOWN,
+	/* With PEER and ADDRESS */
+	BRAID_EVENT_ADDRESS_FOUND,
+	BRAID_EVENT_ADDRESS_LOST,
+	BRAID_EVENT_CONFLICT,
+	/* With PEER, ADDRESS, RAIL and REMOTE. Anyone on the way can forge one. */
+	BRAID_EVENT_REFUSED,
 };
 
 /**
@@ -187,7 +232,7 @@ enum braid_path_state {
 };
 
 /**
- * enum braid_reason - why a rail or a path is down
+ * enum braid_reason - why a rail or a path is down, or a peer refuses
  * @BRAID_REASON_NONE: It is not.
  * @BRAID_REASON_ABSENT: The rail's interface is gone.
  * @BRAID_REASON_ADMIN_DOWN: The rail's interface is set down.
@@ -207,6 +252,9 @@ enum braid_path_state {
  * @BRAID_REASON_MISCABLED: The cable's far end is no neighbour in the grid.
  * @BRAID_REASON_CROWDED: The cable leads to more than one device.
  * @BRAID_REASON_CUT_OFF: No cables that work lead to the peer's place.
+ * @BRAID_REASON_OTHER_VERSION: The device that we seek speaks another protocol.
+ * @BRAID_REASON_OTHER_KEY: It has another cluster key, or one of the two has none.
+ * @BRAID_REASON_STRANGER: It has no rule for this host, which is not on its link.
  */
 enum braid_reason {
 	BRAID_REASON_NONE,
@@ -226,6 +274,9 @@ enum braid_reason {
 	BRAID_REASON_MISCABLED,
 	BRAID_REASON_CROWDED,
 	BRAID_REASON_CUT_OFF,
+	BRAID_REASON_OTHER_VERSION,
+	BRAID_REASON_OTHER_KEY,
+	BRAID_REASON_STRANGER,
 };
 
 #endif

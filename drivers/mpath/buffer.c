@@ -4,6 +4,7 @@
  */
 #include <net/sock.h>
 
+#include "../trace.h"
 #include "node.h"
 
 /* What all peers' early frames may tie up, and more for kernel users'. */
@@ -186,6 +187,7 @@ void braid_host_transmit(struct braid_path *path, struct braid_buf *buf,
 
 	lockdep_assert_held(&peer->lock);
 
+	trace_braid_transmit(peer, path, length, vpath);
 	braid_count(peer->node, BRAID_COUNT_TX_BYTES, length);
 	if (buf->transient) {
 		commit(buf, length, segment);

@@ -75,6 +75,7 @@ static void report(struct braid_claim *claim, struct braid_peer *holder)
 		return;
 	claim->contested = true;
 	braid_count(node, BRAID_COUNT_ADDRESS_CONFLICTS, 1);
+	braid_claim_event(claim, BRAID_EVENT_CONFLICT);
 	if (ipv6_addr_v4mapped(&claim->address))
 		snprintf(text, sizeof(text), "%pI4", &claim->address.s6_addr32[3]);
 	else
@@ -88,6 +89,8 @@ static void report(struct braid_claim *claim, struct braid_peer *holder)
 
 static void let_go(struct braid_claim *claim)
 {
+	if (claim->holds)
+		braid_claim_event(claim, BRAID_EVENT_ADDRESS_LOST);
 	rhashtable_remove_fast(&claim->peer->node->claims, &claim->hash,
 			       claim_params);
 	list_del(&claim->link);
@@ -131,6 +134,7 @@ static void press(struct braid_claim *claim)
 					       claim_params);
 	if (!claim->holds)
 		return;
+	braid_claim_event(claim, BRAID_EVENT_ADDRESS_FOUND);
 	braid_search_found(node, &claim->address);
 	braid_endpoints_move(node->limbo);
 	if (rival)

@@ -6,6 +6,7 @@
 #include <linux/etherdevice.h>
 
 #include "../compat.h"
+#include "../trace.h"
 #include "../vf_ext/vf_ext.h"
 #include "node.h"
 
@@ -135,6 +136,7 @@ static void feed(struct braid_peer *peer, struct braid_arrival *arrival)
 		 peer->timer_at > braid_conn_respite(&peer->conn);
 	braid_peer_unlock(peer);
 
+	trace_braid_receive(peer, arrival, arrival->at - start);
 	braid_count(peer->node, BRAID_COUNT_RX_BYTES, arrival->at - start);
 	if (!known) {
 		braid_count(peer->node, BRAID_COUNT_RX_UNKNOWN_PATH, 1);

@@ -11,7 +11,6 @@
 #include <net/ipv6.h>
 
 #include "../vf_ext/vf_ext.h"
-#include "core/greeting.h"
 #include "node.h"
 
 #define MAX_QUEUED		1024
@@ -123,8 +122,14 @@ static void address_to(struct sk_buff *skb, const u8 *id, __be64 theirs,
 static void send(struct braid_rail *rail, const struct braid_rail_address *to,
 		 struct sk_buff *skb)
 {
-	if (skb)
-		rail->port->ops->greet(rail->port, to, &rail->settings, skb);
+	struct braid_wire_greeting *greeting;
+
+	if (!skb)
+		return;
+	greeting = (void *)skb->data;
+	braid_seal(rail->node, greeting, skb->len, &greeting->seal, &greeting->header.token,
+		   &greeting->token);
+	rail->port->ops->greet(rail->port, to, &rail->settings, skb);
 }
 
 void braid_hello_seek(struct braid_rail *rail, const struct braid_rail_address *to,
@@ -208,6 +213,44 @@ static struct braid_peer *holder(const struct visit *visit)
 {
 	guard(rcu)();
 	return braid_claim_holder(visit->node, &visit->wanted);
+}
+
+/* Says why to one that seeks us, so that its administrator can be told. Returns false. */
+static bool refuse(const struct visit *visit, enum braid_refusal refusal)
+{
+	struct sk_buff *skb;
+
+	if (visit->greeting->type != BRAID_GREETING_SEEK || holder(visit) != visit->node->self)
+		return false;
+	skb = compose(visit->node, BRAID_GREETING_REFUSE, NULL, &visit->wanted);
+	if (skb) {
+		address_to(skb, visit->greeting->header.src, 0, 0);
+		((struct braid_wire_greeting *)skb->data)->version = cpu_to_be32(refusal);
+	}
+	send(visit->rail, visit->from, skb);
+	return false;
+}
+
+/* Nothing vouches for it, so it changes nothing. */
+static bool take_refusal(const struct visit *visit)
+{
+	static const u8 reasons[BRAID_REFUSALS] = {
+		[BRAID_REFUSAL_VERSION] = BRAID_REASON_OTHER_VERSION,
+		[BRAID_REFUSAL_KEY] = BRAID_REASON_OTHER_KEY,
+		[BRAID_REFUSAL_STRANGER] = BRAID_REASON_STRANGER,
+	};
+	u32 refusal = be32_to_cpu(visit->greeting->version);
+	char remote[BRAID_ADDRESS_TEXT];
+	struct braid_change change = { visit->node, BRAID_EVENT_REFUSED,
+				       visit->greeting->header.src, visit->rail->name, remote,
+				       &visit->wanted };
+
+	if (refusal >= BRAID_REFUSALS || !braid_search_under_way(visit->node, &visit->wanted))
+		return false;
+	visit->rail->port->ops->format(visit->from, visit->from, remote);
+	change.reason = reasons[refusal];
+	braid_event(&change);
+	return true;
 }
 
 static void read_description(const struct braid_wire_greeting *greeting,
@@ -355,7 +398,7 @@ static bool take(struct visit *visit)
 	u8 type = greeting->type;
 
 	if (!(proved && visit->peer) && !braid_rail_admits(visit->rail, visit->from))
-		return false;
+		return refuse(visit, BRAID_REFUSAL_STRANGER);
 	if (!proved && visit->peer &&
 	    !braid_peer_greets_from(visit->peer, visit->rail, visit->from)) {
 		/* If it has really moved, its former self will fail this and go. */
@@ -394,7 +437,7 @@ static bool take(struct visit *visit)
 
 static bool receive(struct braid_node *node, struct sk_buff *skb)
 {
-	const struct braid_wire_greeting *greeting = (void *)skb->data;
+	struct braid_wire_greeting *greeting = (void *)skb->data;
 	const struct greeting_cb *cb = greeting_cb(skb);
 	struct visit visit = {
 		.node = node,
@@ -403,10 +446,7 @@ static bool receive(struct braid_node *node, struct sk_buff *skb)
 		.greeting = greeting,
 	};
 
-	/* We have no cluster key, so a device that has one is not of our cluster. */
-	if (!visit.rail || visit.rail->port != cb->port ||
-	    !braid_greeting_valid(greeting, skb->len) ||
-	    memchr_inv(greeting->proof, 0, sizeof(greeting->proof)))
+	if (!visit.rail || visit.rail->port != cb->port || skb->len < sizeof(*greeting))
 		return false;
 	if (be64_to_cpu(greeting->incarnation) == node->incarnation)
 		return true;
@@ -415,6 +455,16 @@ static bool receive(struct braid_node *node, struct sk_buff *skb)
 		return true;
 
 	memcpy(&visit.wanted, greeting->wanted, sizeof(visit.wanted));
+	if (greeting->type == BRAID_GREETING_REFUSE)
+		return take_refusal(&visit);
+	if (greeting->header.version != BRAID_WIRE_VERSION)
+		return refuse(&visit, BRAID_REFUSAL_VERSION);
+	if (!braid_greeting_valid(greeting, skb->len))
+		return false;
+	if (!braid_unseal(node, greeting, skb->len, &greeting->seal, &greeting->header.token,
+			  &greeting->token))
+		return refuse(&visit, BRAID_REFUSAL_KEY);
+
 	visit.token = braid_token_for(node, greeting->header.src,
 				      be64_to_cpu(greeting->incarnation));
 	scoped_guard(rcu) {

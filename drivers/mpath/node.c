@@ -113,6 +113,7 @@ void braid_node_refresh(struct braid_node *node)
 {
 	struct braid_description *now = &node->self->description;
 	struct braid_peer *peer;
+	enum braid_reason before;
 	struct braid_rail *rail;
 	u32 speed = 0;
 
@@ -123,7 +124,11 @@ void braid_node_refresh(struct braid_node *node)
 	describe_addresses(node, now);
 	braid_claims_update(node->self);
 	list_for_each_entry(rail, &node->rail_list, link) {
+		before = rail->state.reason;
 		rail->port->ops->query(rail->port, &rail->state);
+		if (rail->state.reason != before)
+			braid_rail_event(rail, rail->state.reason ? BRAID_EVENT_RAIL_DOWN :
+								    BRAID_EVENT_RAIL_UP);
 		if (!rail->state.reason)
 			speed += rail->state.speed ?: UNKNOWN_SPEED;
 		if (rail->cable)
@@ -172,6 +177,23 @@ void braid_node_pause(struct braid_node *node, u32 ms, u32 for_ms)
 			braid_peer_run_unlock(shard);
 		}
 	}
+}
+
+void braid_node_ping(struct braid_node *node, const struct in6_addr *address)
+{
+	struct braid_peer *peer;
+
+	guard(mutex)(&node->mutex);
+	scoped_guard(rcu)
+		peer = braid_claim_holder(node, address);
+	if (!peer) {
+		braid_search_start(node, address, NULL);
+		return;
+	}
+	peer = braid_shard_busiest(peer);
+	braid_peer_lock(peer);
+	braid_conn_ping(&peer->conn);
+	braid_peer_run_unlock(peer);
 }
 
 /* Gives rails that are polled a moment. Returns whether any has been busy of late. */
@@ -385,6 +407,7 @@ void braid_node_destroy(struct braid_node *node)
 	rhashtable_destroy(&node->claims);
 	free_percpu(node->counters);
 	mutex_destroy(&node->mutex);
+	memzero_explicit(&node->key, sizeof(node->key));
 }
 
 int braid_transport_init(void)

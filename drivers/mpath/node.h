@@ -34,6 +34,7 @@
 #include <linux/siphash.h>
 #include <linux/workqueue.h>
 
+#include "core/greeting.h"
 #include "rail.h"
 
 #define BRAID_MAX_PEERS		4096
@@ -262,9 +263,15 @@ struct braid_peer {
 	struct braid_peer_multicast multicast;
 };
 
+struct braid_cluster_key {
+	siphash_key_t tag;
+	siphash_key_t veil;
+};
+
 /**
  * struct braid_node - see the top of this file
  * @incarnation: tells this life of the device from others with its address
+ * @key: if @keyed, which is set once and for all under the RTNL and @mutex
  * @domain: empty, or set once and for all
  * @pause_ms: what peers are asked to wait, until @pause_until; under @mutex
  * @rail_list: the same as @rails, in the order of their ids
@@ -284,6 +291,8 @@ struct braid_node {
 	struct braid_counters __percpu *counters;
 	u64 incarnation;
 	siphash_key_t secret;
+	struct braid_cluster_key key;
+	bool keyed;
 	char domain[BRAID_DOMAIN_SIZE];
 	struct braid_peer *self;
 	struct braid_peer *limbo;
@@ -341,6 +350,17 @@ struct braid_endpoint {
 	struct in6_addr address;
 	u32 key;
 	struct braid_flow flow;
+};
+
+/* What an event says. All but the first two may be absent. */
+struct braid_change {
+	struct braid_node *node;
+	enum braid_event type;
+	const u8 *peer;
+	const char *rail;
+	const char *remote;
+	const struct in6_addr *address;
+	enum braid_reason reason;
 };
 
 /* The control block of a packet that the core has. */
@@ -435,6 +455,7 @@ void braid_node_announce(struct braid_node *node);
 void braid_node_refresh(struct braid_node *node);
 void braid_node_set_domain(struct braid_node *node, const char *domain);
 void braid_node_pause(struct braid_node *node, u32 ms, u32 for_ms);
+void braid_node_ping(struct braid_node *node, const struct in6_addr *address);
 bool braid_node_poll(struct braid_node *node, bool (*done)(void *context), void *context);
 
 /* rail.c */
@@ -516,7 +537,15 @@ void braid_hello_describe(struct braid_peer *peer, bool ask);
 void braid_hello_lookup(struct braid_peer *peer, const struct in6_addr *wanted);
 void braid_hello_introduce(struct braid_peer *one, struct braid_peer *other);
 
+/* seal.c */
+int braid_node_set_key(struct braid_node *node, const u8 *bytes, struct netlink_ext_ack *extack);
+void braid_seal(const struct braid_node *node, void *packet, size_t size,
+		struct braid_wire_seal *seal, __be64 *theirs, __be64 *ours);
+bool braid_unseal(const struct braid_node *node, void *packet, size_t size,
+		  struct braid_wire_seal *seal, __be64 *theirs, __be64 *ours);
+
 /* search.c */
+bool braid_search_under_way(struct braid_node *node, const struct in6_addr *address);
 void braid_search_start(struct braid_node *node, const struct in6_addr *address,
 			struct sk_buff *skb);
 void braid_search_found(struct braid_node *node, const struct in6_addr *address);
@@ -572,6 +601,11 @@ void braid_ip_membership(struct net_device *dev, const struct in6_addr *ip, bool
 bool braid_ip_on_link(struct net_device *dev, const struct in6_addr *ip);
 int braid_udp_init(void);
 void braid_udp_exit(void);
+
+/* ../event.c */
+void braid_event(const struct braid_change *event);
+void braid_rail_event(struct braid_rail *rail, enum braid_event type);
+void braid_claim_event(struct braid_claim *claim, enum braid_event type);
 
 /* The device takes a datagram from @peer, under that peer's lock. */
 void braid_device_deliver(struct braid_peer *peer, struct sk_buff *skb);

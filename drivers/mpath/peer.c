@@ -120,6 +120,7 @@ int braid_peer_publish(struct braid_peer *peer)
 static void remove_path(struct braid_peer *peer, struct braid_peer_path *path)
 {
 	braid_peer_lock(peer);
+	path->reason = BRAID_REASON_ABSENT;
 	braid_path_remove(&path->core);
 	braid_peer_run_unlock(peer);
 	braid_transfers_revoke_route(peer->node, path->route);

@@ -103,6 +103,7 @@ static int insert(struct braid_node *node, struct braid_rail *rail,
 	list_add(&rail->link, after);
 	list_add_rcu(&rail->port_link, &rail->port->rails);
 	rcu_assign_pointer(node->rails[rail->id], rail);
+	braid_rail_event(rail, BRAID_EVENT_RAIL_ADDED);
 	braid_node_refresh(node);
 	return 0;
 }
@@ -171,6 +172,7 @@ void braid_rail_remove(struct braid_rail *rail)
 		braid_multicast_leave_rail(rail);
 		if (rail->cable)
 			braid_cable_unplug(rail->cable);
+		braid_rail_event(rail, BRAID_EVENT_RAIL_DELETED);
 	}
 
 	/* Then wait for receivers that found it. */

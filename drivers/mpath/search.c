@@ -113,6 +113,16 @@ void braid_search_found(struct braid_node *node, const struct in6_addr *address)
 	spin_unlock_bh(&node->search_lock);
 }
 
+bool braid_search_under_way(struct braid_node *node, const struct in6_addr *address)
+{
+	bool found;
+
+	spin_lock_bh(&node->search_lock);
+	found = find(node, address);
+	spin_unlock_bh(&node->search_lock);
+	return found;
+}
+
 void braid_search_purge(struct braid_node *node)
 {
 	struct braid_search *search, *next;

@@ -66,7 +66,10 @@ struct braid_mesh_header {
 	__be64 token;
 };
 
-/* Sent as a greeting. One whose header has a token is an answer, and gets none. */
+/*
+ * Sent as a greeting. One whose header has a token is an answer, and gets none. A sender
+ * without a key may leave out the seal.
+ */
 struct braid_mesh_hello {
 	struct braid_mesh_header header;
 	__be64 token;
@@ -75,6 +78,7 @@ struct braid_mesh_hello {
 	__be32 life;
 	struct braid_rail_address address;
 	char name[BRAID_NEIGHBOUR_SIZE];
+	struct braid_wire_seal seal;
 };
 
 /* A question or its answer. @digest is of all records. */

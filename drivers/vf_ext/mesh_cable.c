@@ -114,11 +114,16 @@ static void hear_beacon(struct braid_cable *cable, u8 type, const struct braid_c
 void braid_cable_hear_hello(struct braid_cable *cable, const struct braid_rail_address *greeter,
 			    const struct braid_cargo *cargo)
 {
-	struct braid_mesh_hello hello;
+	struct braid_mesh_hello hello = {};
+	u32 size = min_t(u32, cargo->end - cargo->at, sizeof(hello));
 
-	if (cargo->end - cargo->at < sizeof(hello))
+	braid_buf_read(cargo->buf, cargo->at, &hello, size);
+	if (size < offsetof(struct braid_mesh_hello, seal) ||
+	    !braid_unseal(cable->mesh->node, &hello, sizeof(hello), &hello.seal,
+			  &hello.header.token, &hello.token)) {
+		braid_count(cable->mesh->node, BRAID_COUNT_RX_REFUSED_GREETINGS, 1);
 		return;
-	braid_buf_read(cargo->buf, cargo->at, &hello, sizeof(hello));
+	}
 	/* A link may hand us our own. */
 	if (hello.token == cable->token || !braid_place_valid(hello.place))
 		return;
@@ -163,6 +168,8 @@ static void greet(struct braid_cable *cable, __be64 answer)
 	hello->address = rail->state.address;
 	snprintf(hello->name, sizeof(hello->name), "%.24s of %s on %.48s", rail->name,
 		 rail->node->netdev->name, init_utsname()->nodename);
+	braid_seal(rail->node, hello, sizeof(*hello), &hello->seal, &hello->header.token,
+		   &hello->token);
 	rail->port->ops->greet(rail->port, NULL, &rail->settings, skb);
 }
 

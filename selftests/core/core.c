@@ -119,6 +119,10 @@ void braid_host_transmit(struct braid_path *path, struct braid_buf *buf, u32 len
 	list_add_tail(&burst->link, &end_of(path->conn)->sent);
 }
 
+void braid_host_health_changed(struct braid_path *path)
+{
+}
+
 void braid_host_probed(struct braid_path *path, struct braid_buf *buf, u32 description)
 {
 }

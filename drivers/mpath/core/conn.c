@@ -71,15 +71,27 @@ struct braid_path *braid_conn_find_path(struct braid_conn *conn, u8 local_rail,
 	return NULL;
 }
 
-/* Asks the peer to let its QPs wait up to @ms at a time. Probes repeat it @until then. */
-void braid_conn_announce_pause(struct braid_conn *conn, u32 ms, u64 until)
+static void probe_all(struct braid_conn *conn)
 {
 	struct braid_path *path;
 
-	conn->pause_ms = ms;
-	conn->pause_until = until;
 	list_for_each_entry(path, &conn->paths, link)
 		path->probe_at = conn->now;
+}
+
+/* Tries each path, and goes on watching them as under traffic. */
+void braid_conn_ping(struct braid_conn *conn)
+{
+	conn->active_until = conn->now + BRAID_ACTIVE_TIME;
+	probe_all(conn);
+}
+
+/* Asks the peer to let its QPs wait up to @ms at a time. Probes repeat it @until then. */
+void braid_conn_announce_pause(struct braid_conn *conn, u32 ms, u64 until)
+{
+	conn->pause_ms = ms;
+	conn->pause_until = until;
+	probe_all(conn);
 }
 
 /* The time that has passed is no path's fault. QPs count their timer's ticks anyway. */

@@ -238,6 +238,7 @@ void braid_conn_init(struct braid_conn *conn, const u8 *local_id,
 void braid_conn_destroy(struct braid_conn *conn);
 u64 braid_conn_run(struct braid_conn *conn);
 u64 braid_conn_respite(const struct braid_conn *conn);
+void braid_conn_ping(struct braid_conn *conn);
 void braid_conn_announce_pause(struct braid_conn *conn, u32 ms, u64 until);
 struct braid_path *braid_conn_find_path(struct braid_conn *conn, u8 local_rail,
 					u8 remote_rail);

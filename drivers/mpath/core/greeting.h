@@ -22,6 +22,26 @@ enum braid_greeting_type {
 	BRAID_GREETING_TYPES
 };
 
+/*
+ * The answer to a SEEK for one of our addresses that we cannot take, with one of these
+ * for its @version. Both keep their layout in every version of the protocol.
+ */
+#define BRAID_GREETING_REFUSE	0xff
+
+enum braid_refusal {
+	BRAID_REFUSAL_VERSION,
+	BRAID_REFUSAL_KEY,
+	BRAID_REFUSAL_STRANGER,
+	BRAID_REFUSALS
+};
+
+/* See ../seal.c. Without a cluster key it is zero. */
+struct braid_wire_seal {
+	__be64 nonce[2];
+	__be64 tag;
+	u8 reserved[8];
+};
+
 #define BRAID_RAIL_IS_DOWN	0x01
 #define BRAID_RAIL_IS_STANDBY	0x02
 
@@ -39,7 +59,6 @@ struct braid_wire_rail {
  * @incarnation: random for each life of the sender
  * @token: what the receiver's packets to the sender must carry
  * @wanted: an address, or zero for any
- * @proof: of a cluster key, or zero without one
  */
 struct braid_wire_greeting {
 	struct braid_header header;
@@ -51,7 +70,7 @@ struct braid_wire_greeting {
 	__be64 incarnation;
 	__be64 token;
 	u8 wanted[16];
-	u8 proof[32];
+	struct braid_wire_seal seal;
 	struct braid_wire_rail rails[];
 };
 

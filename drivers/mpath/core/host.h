@@ -83,6 +83,8 @@ void braid_host_buf_copy(struct braid_buf *to, u32 to_at, struct braid_buf *from
 void braid_host_transmit(struct braid_path *path, struct braid_buf *buf,
 			 u32 length, u32 segment, u8 vpath);
 
+void braid_host_health_changed(struct braid_path *path);
+
 /* A probe came in on @path, in @buf, from a peer with this description. */
 void braid_host_probed(struct braid_path *path, struct braid_buf *buf,
 		       u32 description);

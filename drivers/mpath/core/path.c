@@ -32,12 +32,16 @@ static const u16 smaller_sizes[] = { 1452, 1232, BRAID_MIN_PACKET };
 
 static void set_health(struct braid_path *path, enum braid_health health)
 {
+	bool changed = health != path->health;
+
 	path->conn->paths_up += (health == BRAID_UP) - (path->health == BRAID_UP);
 	path->health = health;
 	path->attempts = 0;
 	path->doubts = 0;
 	path->answered = false;
 	path->probe_at = health == BRAID_UP ? BRAID_NEVER : path->conn->now;
+	if (changed)
+		braid_host_health_changed(path);
 }
 
 static void go_down(struct braid_path *path)

@@ -348,6 +348,10 @@ void braid_host_transmit(struct braid_path *path, struct braid_buf *buf,
 	braid_host_buf_free(buf);
 }
 
+void braid_host_health_changed(struct braid_path *path)
+{
+}
+
 void braid_host_probed(struct braid_path *path, struct braid_buf *buf,
 		       u32 description)
 {
