@@ -1,9 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
+ifeq ($(shell [ $(VERSION)$(shell printf %03d $(PATCHLEVEL)) -lt 6012 ] && echo y),y)
+$(error Braid needs Linux 6.12 or later, and this is $(KERNELRELEASE): install a newer kernel)
+endif
+
 # drivers/compat.h goes by what the headers have, since distributions backport.
-has = $(shell grep -qw $(1) $(addsuffix /include/$(2),$(srctree) $(objtree)) \
+has = $(shell grep -qw '$(1)' $(addsuffix /include/$(2),$(srctree) $(objtree)) \
 	2>/dev/null && echo y)
 subdir-ccflags-$(call has,hrtimer_setup,linux/hrtimer.h) += -DBRAID_HAVE_HRTIMER_SETUP
+subdir-ccflags-$(call has,system_dfl_wq,linux/workqueue.h) += -DBRAID_HAVE_DFL_WQ
+subdir-ccflags-$(call has,mac_pton,linux/hex.h) += -DBRAID_HAVE_HEX_H
+subdir-ccflags-$(call has,udp_tunnel_sock_release.struct sock,net/udp_tunnel.h) += \
+	-DBRAID_HAVE_TUNNEL_SK
+subdir-ccflags-$(call has,ib_umem_get_va,rdma/ib_umem.h) += -DBRAID_HAVE_UMEM_GET_VA
+subdir-ccflags-$(call has,ib_dmah,rdma/ib_verbs.h) += -DBRAID_HAVE_DMAH
+subdir-ccflags-$(call has,resize_user_cq,rdma/ib_verbs.h) += -DBRAID_HAVE_RESIZE_USER_CQ
 
 obj-m += rdma_braid.o
 obj-$(if $(filter y,$(BRAID_TESTS)),m) += selftests/kunit/

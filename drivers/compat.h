@@ -6,6 +6,51 @@
 #define BRAID_COMPAT_H
 
 #include <linux/hrtimer.h>
+#include <linux/net.h>
+#ifdef BRAID_HAVE_HEX_H
+#include <linux/hex.h>
+#endif
+
+#ifndef BRAID_HAVE_DFL_WQ
+#define system_dfl_wq		system_unbound_wq
+#endif
+
+#ifndef BRAID_HAVE_UMEM_GET_VA
+#define ib_umem_get_va		ib_umem_get
+#endif
+
+#ifdef BRAID_HAVE_RESIZE_USER_CQ
+#define BRAID_CQE_TYPE		unsigned int
+#else
+#define BRAID_CQE_TYPE		int
+#define resize_user_cq		resize_cq
+#endif
+
+/* What the functions for tunnels take a socket as. */
+#ifdef BRAID_HAVE_TUNNEL_SK
+#define braid_tunnel(socket)	((socket)->sk)
+#else
+#define braid_tunnel(socket)	(socket)
+#endif
+
+struct ib_dmah;
+struct ib_pd;
+struct ib_udata;
+
+struct ib_mr *braid_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
+				int access, struct ib_udata *udata);
+
+#ifdef BRAID_HAVE_DMAH
+/* A device that makes no DMA handles is given none. */
+static inline struct ib_mr *braid_reg_user_mr_op(struct ib_pd *pd, u64 start, u64 length, u64 iova,
+						 int access, struct ib_dmah *dmah,
+						 struct ib_udata *udata)
+{
+	return braid_reg_user_mr(pd, start, length, iova, access, udata);
+}
+#else
+#define braid_reg_user_mr_op	braid_reg_user_mr
+#endif
 
 #ifndef BRAID_HAVE_HRTIMER_SETUP
 static inline void hrtimer_setup(struct hrtimer *timer,

@@ -96,7 +96,7 @@ static bool move_entries(struct braid_cq *cq, struct braid_queue *to, u32 cqe)
 }
 
 /* A ring only ever grows. */
-int braid_resize_cq(struct ib_cq *ib, int cqe, struct ib_udata *udata)
+int braid_resize_cq(struct ib_cq *ib, BRAID_CQE_TYPE cqe, struct ib_udata *udata)
 {
 	struct braid_create_cq_resp resp = {};
 	struct braid_cq *cq = cq_of(ib);

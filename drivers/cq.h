@@ -23,7 +23,7 @@ struct braid_cq {
 int braid_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
 		    struct uverbs_attr_bundle *attrs);
 int braid_destroy_cq(struct ib_cq *ib, struct ib_udata *udata);
-int braid_resize_cq(struct ib_cq *ib, int cqe, struct ib_udata *udata);
+int braid_resize_cq(struct ib_cq *ib, BRAID_CQE_TYPE cqe, struct ib_udata *udata);
 int braid_poll_cq(struct ib_cq *ib, int max, struct ib_wc *wc);
 int braid_req_notify_cq(struct ib_cq *ib, enum ib_cq_notify_flags flags);
 bool braid_cq_add(struct ib_cq *ib, const struct ib_wc *wc, bool solicited);

@@ -81,7 +81,7 @@ struct ib_mr *braid_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iov
 
 	if (access & ~ACCESS_KNOWN)
 		return ERR_PTR(-EOPNOTSUPP);
-	umem = ib_umem_get(pd->device, start, length, access);
+	umem = ib_umem_get_va(pd->device, start, length, access);
 	if (IS_ERR(umem))
 		return ERR_CAST(umem);
 	mr = alloc_mr(ib_umem_num_pages(umem));

@@ -267,10 +267,10 @@ static const struct ib_device_ops device_ops = {
 	.query_port = query_port,
 	.query_qp = braid_query_qp,
 	.query_srq = braid_query_srq,
-	.reg_user_mr = braid_reg_user_mr,
+	.reg_user_mr = braid_reg_user_mr_op,
 	.req_notify_cq = braid_req_notify_cq,
 	.rereg_user_mr = braid_rereg_user_mr,
-	.resize_cq = braid_resize_cq,
+	.resize_user_cq = braid_resize_cq,
 
 	INIT_RDMA_OBJ_SIZE(ib_ah, braid_ah, ib),
 	INIT_RDMA_OBJ_SIZE(ib_cq, braid_cq, ib),

@@ -5,7 +5,6 @@
  */
 #include <linux/etherdevice.h>
 
-#include "../compat.h"
 #include "../trace.h"
 #include "../vf_ext/vf_ext.h"
 #include "node.h"

@@ -26,7 +26,7 @@ atomic_t braid_objects;
 
 void braid_node_kick(struct braid_node *node)
 {
-	mod_delayed_work(system_unbound_wq, &node->control, 0);
+	mod_delayed_work(system_dfl_wq, &node->control, 0);
 }
 
 void braid_node_changed(struct braid_node *node)
@@ -157,7 +157,7 @@ void braid_node_set_domain(struct braid_node *node, const char *domain)
 
 	strscpy(node->domain + 1, domain + 1, sizeof(node->domain) - 1);
 	/* Half of a name might be another domain's. */
-	smp_store_release(node->domain, *domain);
+	smp_store_release(&node->domain[0], *domain);
 }
 
 /* For the next @for_ms, peers' QPs are to wait up to @ms for a sign of life. */
@@ -295,7 +295,7 @@ static void control(struct work_struct *work)
 
 	/* This leaves alone a kick that came meanwhile. */
 	if (delay != MAX_JIFFY_OFFSET)
-		queue_delayed_work(system_unbound_wq, &node->control, delay);
+		queue_delayed_work(system_dfl_wq, &node->control, delay);
 }
 
 static int make_own_peers(struct braid_node *node)

@@ -406,7 +406,7 @@ static inline const u8 *braid_peer_id(const struct braid_peer *peer)
 static inline bool braid_nodes_share_memory(const struct braid_node *a, const struct braid_node *b)
 {
 	/* Pairs with the release in braid_node_set_domain(). */
-	return a == b || (smp_load_acquire(a->domain) && smp_load_acquire(b->domain) &&
+	return a == b || (smp_load_acquire(&a->domain[0]) && smp_load_acquire(&b->domain[0]) &&
 			  !strcmp(a->domain, b->domain));
 }
 

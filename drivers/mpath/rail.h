@@ -16,6 +16,7 @@
 #include <linux/skbuff.h>
 
 #include "../../uapi/braid-netlink.h"
+#include "../compat.h"
 #include "core/flow.h"
 #include "pages.h"
 

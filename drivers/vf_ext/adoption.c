@@ -145,7 +145,7 @@ static DECLARE_WORK(update_work, update_all);
 /* From any context. */
 void braid_adoption_review(void)
 {
-	queue_work(system_unbound_wq, &update_work);
+	queue_work(system_dfl_wq, &update_work);
 }
 
 static int netdev_event(struct notifier_block *block, unsigned long event, void *data)

@@ -204,7 +204,7 @@ static void keep_busy(struct braid_group *group)
 	group->sent_at = jiffies;
 	if (group->ready && !group->busy) {
 		group->busy = true;
-		queue_delayed_work(system_unbound_wq, &group->period, 0);
+		queue_delayed_work(system_dfl_wq, &group->period, 0);
 	}
 }
 
@@ -220,7 +220,7 @@ static void period(struct work_struct *work)
 		probe(group);
 		group->periods += group->periods < 2;
 		braid_cast_pump(group);
-		queue_delayed_work(system_unbound_wq, &group->period,
+		queue_delayed_work(system_dfl_wq, &group->period,
 				   PERIOD * (1 + group->nr_listeners / LISTENERS_A_PERIOD));
 	}
 	spin_unlock_bh(&group->lock);

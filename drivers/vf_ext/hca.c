@@ -132,7 +132,7 @@ static DECLARE_WORK(reviewer, review);
 /* From any context. */
 void braid_hca_review(void)
 {
-	queue_work(system_unbound_wq, &reviewer);
+	queue_work(system_dfl_wq, &reviewer);
 }
 
 static void review_again(struct work_struct *work)
@@ -167,7 +167,7 @@ static void review(struct work_struct *work)
 		}
 		braid_port_changed(&port->port);
 		if (READ_ONCE(port->state.reason) == BRAID_REASON_DEVICE_ERROR)
-			queue_delayed_work(system_unbound_wq, &retrier, RETRY_DELAY);
+			queue_delayed_work(system_dfl_wq, &retrier, RETRY_DELAY);
 		if (closed)
 			kfree(port);
 		mutex_lock(&braid_hca_mutex);

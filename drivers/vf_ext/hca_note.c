@@ -211,7 +211,7 @@ static int open_socket(struct braid_hca_binding *binding)
 	socket->ops->setsockopt(socket, over_ipv4(binding) ? SOL_IP : SOL_IPV6,
 				over_ipv4(binding) ? IP_TOS : IPV6_TCLASS, KERNEL_SOCKPTR(&class),
 				sizeof(class));
-	setup_udp_tunnel_sock(net, socket, &tunnel);
+	setup_udp_tunnel_sock(net, braid_tunnel(socket), &tunnel);
 	binding->socket = socket;
 	return 0;
 }
@@ -239,7 +239,7 @@ int braid_hca_notes_open(struct braid_hca_binding *binding)
 void braid_hca_notes_close(struct braid_hca_binding *binding)
 {
 	if (binding->socket)
-		udp_tunnel_sock_release(binding->socket);
+		udp_tunnel_sock_release(braid_tunnel(binding->socket));
 	if (binding->everyone)
 		braid_hca_group_leave(binding->everyone, true);
 }

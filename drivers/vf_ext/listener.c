@@ -25,7 +25,7 @@ static void add(struct braid_group *group, struct braid_peer *peer)
 
 	if (!listener) {
 		peer->multicast.stale = 2;
-		queue_delayed_work(system_unbound_wq, &peer->node->multicast.work, HZ);
+		queue_delayed_work(system_dfl_wq, &peer->node->multicast.work, HZ);
 		return;
 	}
 	listener->group = group;

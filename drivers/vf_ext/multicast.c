@@ -203,7 +203,7 @@ static void work(struct work_struct *work)
 	if (READ_ONCE(node->multicast.counts[BRAID_KEY_SENDS]))
 		delay = min(delay, IDLE_TIME);
 	if (delay != MAX_JIFFY_OFFSET)
-		queue_delayed_work(system_unbound_wq, &node->multicast.work, delay);
+		queue_delayed_work(system_dfl_wq, &node->multicast.work, delay);
 }
 
 /* From any context. A device that has never had a group has nothing to do. */
@@ -211,7 +211,7 @@ void braid_multicast_kick(struct braid_node *node)
 {
 	if (READ_ONCE(node->multicast.version) ||
 	    !skb_queue_empty_lockless(&node->multicast.rosters))
-		mod_delayed_work(system_unbound_wq, &node->multicast.work, 0);
+		mod_delayed_work(system_dfl_wq, &node->multicast.work, 0);
 }
 
 /* @rail is on its way out. */

@@ -27,10 +27,18 @@ boot() {
 		shift 2
 	done
 	: "${lab_kernel:=$kernel}" "${lab_cpus:=$cpus}"
+	[[ ! $lab_newest ]] || lab_kernel=newest
 	tree=$(/src/qemu-test/kernel "$lab_kernel")
+	if [[ $lab_newest ]]; then
+		# shellcheck disable=SC2034 # mount_root() reads it.
+		lab_layer=$tree
+		mount -t overlay overlay -o "lowerdir=$tree/usr:/usr" /usr
+		tree=$(echo "$tree"/usr/src/linux-headers-*-amd64)
+	fi
 	lab_release=$(cut -d'"' -f2 "$tree/include/generated/utsrelease.h")
 	lab_image=/boot/vmlinuz-$lab_release
-	[[ $lab_kernel == stock ]] || lab_image=$tree/arch/x86/boot/bzImage
+	[[ $lab_kernel != newest ]] || lab_image=/lib/modules/$lab_release/vmlinuz
+	[[ $lab_kernel != debug ]] || lab_image=$tree/arch/x86/boot/bzImage
 	mount_root "$lab_kernel" "$lab_release"
 	serve_regions
 	each "${lab_guests[*]}" power_on
@@ -190,7 +198,7 @@ unload() {
 	# shellcheck disable=SC2016 # The guest's shell expands these.
 	on "$1" sh -ec 'for module in braid_kunit braid_mock rdma_braid braid_strict; do
 		[ ! -d /sys/module/$module ] || rmmod $module; done' || return
-	[[ $lab_kernel == stock ]] || scan_for_leaks "$1"
+	[[ $lab_kernel != debug ]] || scan_for_leaks "$1"
 }
 
 lab_end() {

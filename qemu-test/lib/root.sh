@@ -4,6 +4,9 @@
 
 lab_root=/run/root
 
+# The files of a kernel that is not installed
+lab_layer=''
+
 # quietly COMMAND...: show its output only if it fails
 quietly() {
 	local log=${lab_logs:?}/build.log
@@ -35,7 +38,7 @@ index_modules() {
 	[[ -e $index/summary && $(<"$index/summary") == "$summary" ]] && return
 	mkdir -p "$index/usr/lib/modules/$release"
 	ln -sfT usr/lib "$index/lib"
-	mount -t overlay overlay -o "lowerdir=$stage:/" "$lab_root"
+	mount -t overlay overlay -o "lowerdir=$stage:${lab_layer:+$lab_layer:}/" "$lab_root"
 	depmod -b "$lab_root" -o "$index" "$release"
 	umount "$lab_root"
 	echo "$summary" >"$index/summary"
@@ -48,11 +51,11 @@ mount_root() {
 	mkdir -p "$lab_root" "$stage/usr/lib"
 	# A real /lib in this layer would hide the link in the one below.
 	ln -s usr/lib "$stage/lib"
-	[[ $1 == debug ]] && tests=(BRAID_TESTS=y)
+	[[ $1 == stock ]] || tests=(BRAID_TESTS=y)
 	[[ ${lab_bare:-} ]] || quietly make -C /src -j"$(nproc)" O=/cache/build KVER="$2" \
 		"${tests[@]}" DESTDIR="$stage" PREFIX=/usr install
 	index_modules "$2" "$stage" "$index"
-	mount -t overlay overlay -o "lowerdir=$index:$stage:/" "$lab_root"
+	mount -t overlay overlay -o "lowerdir=$index:$stage:${lab_layer:+$lab_layer:}/" "$lab_root"
 	mount --bind -o ro /src "$lab_root/src"
 	mount --bind -o ro /cache "$lab_root/cache"
 }

@@ -15,6 +15,8 @@
 #include <rdma/ib_cache.h>
 #include <rdma/ib_verbs.h>
 
+#include "../../drivers/compat.h"
+
 #define MAX_WR		16
 #define MAX_SGE		2
 #define MAX_SGE_RD	1

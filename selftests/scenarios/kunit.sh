@@ -21,6 +21,9 @@ suites() {
 	fi
 }
 
+# Debian's kernels have no KUnit.
+# shellcheck disable=SC2034 # The lab reads it.
+lab_newest=''
 guests A
 boot --kernel debug
 check_all KUnit suites
