@@ -3,9 +3,11 @@
 #   make deps                  install Debian's build dependencies
 #   make [module | userlib]    build under O
 #   make install | uninstall   honour KVER, DESTDIR and PREFIX
+#   make deb                   Debian packages, under O
 #   make clean
 #   make demo | lint           these run in the lab, which sets itself up
 #   make test | bench | soak   the same; T=NAME picks one
+#   make test-newest           the tests on the newest kernel in backports
 #
 # RDMA_CORE=FOLDER names the source of the installed rdma-core, which is
 # otherwise fetched from Debian. BRAID_TESTS=y adds the KUnit modules.
@@ -29,12 +31,13 @@ say = @printf '  %-7s %s\n' $(1) $(patsubst $(out)/%,%,$@)
 
 .PHONY: all userlib
 all: module userlib
-userlib: provider programs opensm
+userlib: provider programs opensm manuals
 
 # The module
 
 kernel := /lib/modules/$(KVER)/build
 farm := $(out)/module-$(KVER)
+targets := modules
 mirror := cp -rsf --no-preserve=mode
 
 # Linux 6.12 writes objects beside their sources, so give it links to ours.
@@ -47,7 +50,7 @@ module:
 	$(quiet)$(mirror) $(abspath Kbuild drivers uapi) $(farm)
 	$(quiet)$(foreach tests,$(wildcard selftests/kunit), \
 		$(mirror) $(abspath $(tests)) $(farm)/selftests)
-	$(quiet)$(MAKE) -C $(kernel) M=$(farm) modules
+	$(quiet)$(MAKE) -C $(kernel) M=$(farm) $(targets)
 
 # User space
 
@@ -106,7 +109,7 @@ $(out)/$(1)/$(2): $$($(1)_objects)
 -include $$($(1)_objects:.o=.d)
 endef
 
-$(eval $(call program,braidctl,braidctl,-lmnl -ljson-c))
+$(eval $(call program,braidctl,braidctl,-lmnl -ljson-c -lkmod -lsystemd))
 $(eval $(call program,shmd,braid-shmd,-lsystemd))
 $(eval $(call program,migrate,braid-migrate,-ljson-c))
 
@@ -125,7 +128,15 @@ $(opensm): $(opensm_objects)
 
 -include $(provider_objects:.o=.d) $(opensm_objects:.o=.d)
 
-.PHONY: provider programs opensm
+manuals := $(patsubst userlib/%.scd,$(out)/%,$(wildcard userlib/man/*.scd))
+
+$(out)/man/%: userlib/man/%.scd
+	$(call say,MAN)
+	@mkdir -p $(@D)
+	$(quiet)scdoc <$< >$@
+
+.PHONY: provider programs opensm manuals
+manuals: $(manuals)
 provider: $(provider)
 programs: $(programs)
 opensm: $(opensm)
@@ -148,45 +159,68 @@ ldconfig := $(if $(DESTDIR),,ldconfig)
 provider_stem := $(LIBDIR)/libibverbs/libbraid
 provider_suffix = $(shell sed -n \
 	's/.*VERBS_PROVIDER_SUFFIX "\(.*\)"/\1/p' $(rdma_config))
-shmd_unit := $(DESTDIR)$(PREFIX)/lib/systemd/system/braid-shmd@.service
+units := $(wildcard userlib/*/*.service)
+unit_dir := $(DESTDIR)$(PREFIX)/lib/systemd/system
+share := $(DESTDIR)$(PREFIX)/share
+completion := $(share)/bash-completion/completions/braidctl
+manual_file = $(share)/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
 driver_file := $(DESTDIR)/etc/libibverbs.d/braid.driver
 
-.PHONY: deps install uninstall clean
+.PHONY: deps install install-module install-userlib uninstall deb clean
 deps: sudo := $(if $(filter 0,$(shell id -u)),,sudo)
 deps:
 	$(sudo) apt-get update
 	$(sudo) apt-get install -y --no-install-recommends \
 		$$(grep -v '^#' scripts/build-deps) linux-headers-$(KVER)
 
-install: all
+install: install-module install-userlib
+
+install-module: module
 	install -D -m 644 -t $(module_dir) $(modules)
+	$(depmod)
+
+install-userlib: userlib
 	install -D -m 755 -t $(DESTDIR)$(BINDIR) $(programs)
-	sed 's|@BINDIR@|$(BINDIR)|' userlib/shmd/$(notdir $(shmd_unit)) | \
-		install -D -m 644 /dev/stdin $(shmd_unit)
+	install -D -m 644 -t $(unit_dir) $(units)
+	sed -i 's|@BINDIR@|$(BINDIR)|' $(addprefix $(unit_dir)/,$(notdir $(units)))
+	install -D -m 644 userlib/braidctl/braidctl.bash $(completion)
+	install -D -m 644 -t $(share)/braid userlib/braidctl/braid.nft
+	$(foreach page,$(manuals),install -D -m 644 $(page) $(call manual_file,$(page)) &&) true
 	install -D -m 644 $(provider) $(DESTDIR)$(provider_stem)$(provider_suffix)
 	echo 'driver $(provider_stem)' | install -D -m 644 /dev/stdin $(driver_file)
 	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(opensm)
-	$(depmod)
 	$(ldconfig)
 
 uninstall:
-	rm -rf $(module_dir)
-	rm -f $(addprefix $(DESTDIR)$(BINDIR)/,$(notdir $(programs))) $(shmd_unit) $(driver_file) \
+	rm -rf $(module_dir) $(share)/braid
+	rm -f $(addprefix $(DESTDIR)$(BINDIR)/,$(notdir $(programs))) $(driver_file) $(completion) \
+		$(addprefix $(unit_dir)/,$(notdir $(units))) \
+		$(foreach page,$(manuals),$(call manual_file,$(page))) \
 		$(DESTDIR)$(provider_stem)-rdmav*.so $(DESTDIR)$(LIBDIR)/$(notdir $(opensm))
 	$(depmod)
 	$(ldconfig)
 
+# dpkg builds in the source's folder and leaves its results beside it.
+deb:
+	rm -rf $(out)/deb
+	mkdir -p $(out)/deb/source
+	cp -r COPYING Kbuild LICENSES Makefile README.md debian docs drivers scripts uapi userlib \
+		$(out)/deb/source
+	cd $(out)/deb/source && MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign
+
 # O may hold more than our output.
 clean:
-	rm -rf $(out)/module-* $(out)/provider-* $(addprefix $(out)/,$(program_folders) opensm)
+	rm -rf $(out)/module-* $(out)/provider-* $(addprefix $(out)/,$(program_folders) opensm man deb)
 
 # The lab
 
-.PHONY: demo test bench soak lint
+.PHONY: demo test test-newest bench soak lint
 demo:
 	@qemu-test/enter run qemu-test/demo
 test:
 	@qemu-test/enter develop selftests/run $(T)
+test-newest:
+	@qemu-test/enter develop selftests/run --newest $(T)
 bench:
 	@qemu-test/enter develop selftests/bench/run $(T)
 soak:

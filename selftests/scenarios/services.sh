@@ -46,16 +46,48 @@ region_held() {
 		ls -l | grep -c eventfd; ls -l | grep -c socket'
 }
 
-unit_keeps_the_region() {
-	local before
-
+# start_systemd UNIT: with nothing else, but for what the unit asks for by name
+start_systemd() {
+	# shellcheck disable=SC2016 # The guest's shell expands these.
 	spawn systemd A unshare --pid --fork --kill-child --mount-proc --cgroup sh -ec '
 		mount -t tmpfs tmpfs /run
 		mountpoint -q /sys/fs/cgroup || mount -t cgroup2 cgroup2 /sys/fs/cgroup
-		mkdir -p /run/systemd/system/braid-shmd@.service.d
-		printf "[Unit]\nDefaultDependencies=no\n" >/run/systemd/system/braid-shmd@.service.d/lab.conf
-		container=lab exec /usr/lib/systemd/systemd --unit=braid-shmd@job42.service'
-	await 60 in_systemd systemctl is-active braid-shmd@job42
+		mkdir -p /run/systemd/system/$1.d
+		printf "[Unit]\nDefaultDependencies=no\n" >/run/systemd/system/$1.d/lab.conf
+		container=lab exec /usr/lib/systemd/systemd --unit=$1' sh "$1"
+}
+
+unit_is() {
+	equal "$(in_systemd systemctl show -P ActiveState "$1")" "$2"
+}
+
+devices_at_boot() {
+	local index
+
+	on A sh -ec 'mkdir -p /tmp/etc/braid
+		printf "device braid9\n address 10.98.0.9/24\n rail late0\n" >/tmp/etc/braid/braid.conf
+		mount -t overlay overlay -o lowerdir=/tmp/etc:/etc /etc'
+	device[A]=braid9
+	start_systemd braid.service
+	await 60 holds A .up
+	unit_is remote-fs-pre.target inactive
+	await 60 unit_is remote-fs-pre.target active
+	index=$(on A cat /sys/class/net/braid9/ifindex)
+	on A ip link add late0 type dummy
+	rail_is A late0 true
+	unit_is braid active
+	in_systemd systemctl reload braid
+	in_systemd systemctl restart braid
+	in_systemd systemctl stop braid
+	equal "$(on A cat /sys/class/net/braid9/ifindex)" "$index"
+	stop systemd KILL || true
+}
+
+unit_keeps_the_region() {
+	local before
+
+	start_systemd braid-shmd@job42.service
+	await 60 unit_is braid-shmd@job42 active
 	# shellcheck disable=SC2016 # The guest's shell expands it.
 	spawn guest A sh -c 'exec socat -u "unix:/proc/$(pgrep -xo systemd)/root/run/braid/job42.sock" -'
 	printed guest .
@@ -71,3 +103,4 @@ guests A
 boot
 check "podman's containers each get a device" podman_pair
 check "under systemd, braid-shmd keeps its region and guests through a restart" unit_keeps_the_region
+check "braid.service comes before remote mounts, takes a late NIC, and deletes nothing" devices_at_boot

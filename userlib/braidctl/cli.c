@@ -9,12 +9,30 @@
 
 #include "cli.h"
 
+static const char *place;
+static unsigned int place_line;
+
+void complain_at(const char *file, unsigned int line)
+{
+	place = file;
+	place_line = line;
+}
+
+__printf(1, 0) static void complain(const char *format, va_list args)
+{
+	fputs("braidctl: ", stderr);
+	if (place)
+		fprintf(stderr, "%s:%u: ", place, place_line);
+	vfprintf(stderr, format, args);
+	fputc('\n', stderr);
+}
+
 int fail(const char *format, ...)
 {
 	va_list args;
 
 	va_start(args, format);
-	vwarnx(format, args);
+	complain(format, args);
 	va_end(args);
 	return FAILED;
 }
@@ -24,8 +42,10 @@ void bad_usage(const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	vwarnx(format, args);
+	complain(format, args);
 	va_end(args);
+	if (place)
+		exit(FAILED);
 	fputs("Try 'braidctl help'.\n", stderr);
 	exit(BAD_USAGE);
 }

@@ -30,12 +30,17 @@ static struct nlmsghdr *genl_begin(struct netlink *nl, uint16_t family,
 
 static void family_read_id(const struct nlmsghdr *reply, void *data)
 {
-	const struct nlattr *id = attrs_find(attrs_of_message(reply, GENL_HDRLEN),
-					     CTRL_ATTR_FAMILY_ID);
+	struct attrs attrs = attrs_of_message(reply, GENL_HDRLEN);
+	const struct nlattr *id = attrs_find(attrs, CTRL_ATTR_FAMILY_ID);
 	struct netlink *nl = data;
 
 	if (id)
 		nl->family = mnl_attr_get_u16(id);
+	/* The events are its first group. */
+	attrs = attrs_of_nest(attrs_find(attrs, CTRL_ATTR_MCAST_GROUPS));
+	id = attrs_find(attrs_of_nest(attrs_next(attrs, NULL)), CTRL_ATTR_MCAST_GRP_ID);
+	if (id)
+		nl->group = mnl_attr_get_u32(id);
 }
 
 static int no_device(const char *name)
@@ -117,20 +122,42 @@ int family_dump(const char *name, netlink_reader *reader, void *data)
 	return err ? netlink_fail(&nl, err, "read the devices' state") : 0;
 }
 
-int family_rail(enum braid_cmd command, const char *name, const struct rail *rail)
+static int begin_rail(struct netlink *nl, enum braid_cmd command, const char *name,
+		      const struct rail *rail)
 {
 	struct nlmsghdr *request;
 	struct nlattr *nest;
-	struct netlink nl;
 
-	if (family_open(&nl, name))
+	if (family_open(nl, name))
 		return FAILED;
-	request = family_begin(&nl, command, name);
+	request = family_begin(nl, command, name);
 	nest = mnl_attr_nest_start(request, BRAID_A_RAIL);
 	rail_put(request, rail);
 	mnl_attr_nest_end(request, nest);
-	return family_finish(&nl, command == BRAID_CMD_RAIL_ADD ? "add rail" : "delete rail",
+	return 0;
+}
+
+int family_rail(enum braid_cmd command, const char *name, const struct rail *rail)
+{
+	struct netlink nl;
+
+	return begin_rail(&nl, command, name, rail) ?:
+	       family_finish(&nl, command == BRAID_CMD_RAIL_ADD ? "add rail" : "delete rail",
 			     rail->name);
+}
+
+/* Adds a rail, unless its interface or RDMA port is @absent. */
+int family_offer_rail(const char *name, const struct rail *rail, bool *absent)
+{
+	struct netlink nl;
+	int err;
+
+	if (begin_rail(&nl, BRAID_CMD_RAIL_ADD, name, rail))
+		return FAILED;
+	err = netlink_call(&nl, NULL, NULL);
+	netlink_close(&nl);
+	*absent = err == -ENODEV;
+	return err && !*absent ? netlink_fail(&nl, err, "add rail %s to %s", rail->name, name) : 0;
 }
 
 int family_rule(enum braid_cmd command, const char *name, const struct rule *rule)
@@ -188,6 +215,46 @@ int family_pause(const char *name, uint32_t ms)
 		return FAILED;
 	mnl_attr_put_u32(family_begin(&nl, BRAID_CMD_PAUSE, name), BRAID_A_PAUSE, ms);
 	return family_finish(&nl, "announce a pause of", name);
+}
+
+int family_key(const char *name, const uint8_t *key)
+{
+	struct netlink nl;
+	int status;
+
+	if (family_open(&nl, name))
+		return FAILED;
+	mnl_attr_put(family_begin(&nl, BRAID_CMD_KEY, name), BRAID_A_KEY, BRAID_KEY_SIZE, key);
+	status = family_finish(&nl, "give a key to", name);
+	explicit_bzero(nl.request, sizeof(nl.request));
+	return status;
+}
+
+int family_ping(const char *name, const struct in6_addr *address)
+{
+	struct netlink nl;
+
+	if (family_open(&nl, name))
+		return FAILED;
+	mnl_attr_put(family_begin(&nl, BRAID_CMD_PING, name), BRAID_A_ADDRESS, sizeof(*address),
+		     address);
+	return family_finish(&nl, "ping from", name);
+}
+
+/* Opens a socket that hears the events of all devices. @name, if given, must exist. */
+int family_listen(struct netlink *nl, const char *name)
+{
+	if ((name && family_dump(name, NULL, NULL)) || family_open(nl, name))
+		return FAILED;
+	if (!nl->group)
+		fail("module rdma_braid is not loaded, or is older than this program");
+	else if (mnl_socket_setsockopt(nl->socket, NETLINK_ADD_MEMBERSHIP, &nl->group,
+				       sizeof(nl->group)))
+		fail("cannot listen for events: %s", strerror(errno));
+	else
+		return 0;
+	netlink_close(nl);
+	return FAILED;
 }
 
 /* This returns once the netdev and the RDMA device are both gone. */

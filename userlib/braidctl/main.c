@@ -12,18 +12,25 @@ static const struct {
 	int (*main)(int argc, char **argv);
 } commands[] = {
 	{ "create", create_main },
+	{ "apply", apply_main },
 	{ "delete", delete_main },
 	{ "rail", rail_main },
 	{ "peer", peer_main },
 	{ "pause", pause_main },
 	{ "show", show_main },
+	{ "top", top_main },
+	{ "monitor", monitor_main },
+	{ "ping", ping_main },
+	{ "keygen", keygen_main },
 };
 
 void show_usage(void)
 {
 	puts("Usage:\n"
 	     "  braidctl create NAME [--address ADDRESS/LENGTH]... [--netns NAME|PID]\n"
-	     "                       [--domain DOMAIN] [--mesh X,Y] [--rail RAIL [SETTING]...]...\n"
+	     "                       [--domain DOMAIN] [--mesh X,Y] [--key-file FILE]\n"
+	     "                       [--rail RAIL [SETTING]...]...\n"
+	     "  braidctl apply [FILE] [--check | --await-rails]\n"
 	     "  braidctl delete NAME [--force]\n"
 	     "  braidctl rail add NAME RAIL [SETTING]...\n"
 	     "  braidctl rail del NAME RAIL\n"
@@ -31,6 +38,10 @@ void show_usage(void)
 	     "  braidctl peer del NAME PREFIX [via PREFIX]\n"
 	     "  braidctl pause NAME SECONDS\n"
 	     "  braidctl show [NAME] [--json]\n"
+	     "  braidctl top [NAME] [--count N]\n"
+	     "  braidctl monitor [NAME] [--json]\n"
+	     "  braidctl ping NAME ADDRESS\n"
+	     "  braidctl keygen FILE\n"
 	     "  braidctl help\n"
 	     "\n"
 	     "A RAIL is an interface, an RDMA port such as mlx5_0/1, or auto for every VF.\n"

@@ -6,11 +6,11 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <linux/rtnetlink.h>
 
+#include "module.h"
 #include "netdev.h"
 #include "uapi/braid-netlink.h"
 
@@ -67,7 +67,6 @@ bool netdev_derive_mac(const char *name, const char *rail, uint8_t mac[ETH_ALEN]
 int netdev_create(struct netdev *netdev, const uint8_t *mac)
 {
 	struct nlmsghdr *request;
-	struct utsname system;
 	struct nlattr *nest;
 	int err;
 
@@ -81,12 +80,17 @@ int netdev_create(struct netdev *netdev, const uint8_t *mac)
 	mnl_attr_nest_end(request, nest);
 
 	err = netlink_call(&netdev->nl, netdev_read_index, netdev);
-	if (err == -EOPNOTSUPP && !uname(&system))
-		return fail("module rdma_braid is not installed for Linux %s, or does not load: %s",
-			    system.release, "'modprobe rdma_braid' tells which");
+	if (err == -EOPNOTSUPP)
+		return module_explain();
 	if (err == -EEXIST && !netdev->nl.reason[0])
 		return fail("a network interface named %s already exists", netdev->name);
 	return err ? netlink_fail(&netdev->nl, err, "create %s", netdev->name) : 0;
+}
+
+int netdev_find(struct netdev *netdev)
+{
+	netdev->index = (int)if_nametoindex(netdev->name);
+	return netdev->index ? 0 : fail("%s is in another network namespace", netdev->name);
 }
 
 int netdev_add_address(struct netdev *netdev, const struct prefix *prefix)

@@ -16,6 +16,7 @@ struct netdev {
 
 bool netdev_derive_mac(const char *name, const char *rail, uint8_t mac[ETH_ALEN]);
 int netdev_create(struct netdev *netdev, const uint8_t *mac);
+int netdev_find(struct netdev *netdev);
 int netdev_add_address(struct netdev *netdev, const struct prefix *prefix);
 int netdev_set_up(struct netdev *netdev);
 int netdev_delete(struct netdev *netdev);

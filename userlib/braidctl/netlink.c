@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Requests and replies, for any netlink protocol. */
 #include <errno.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -86,6 +87,24 @@ int netlink_call(struct netlink *nl, netlink_reader *reader, void *data)
 				reader(reply, data);
 		}
 	}
+}
+
+/* Give @reader what a group is sent. Return: 0, -ETIMEDOUT or another -errno. */
+int netlink_hear(struct netlink *nl, netlink_reader *reader, void *data, int timeout_ms)
+{
+	char buffer[REPLY_SIZE] __attribute__((aligned(NLMSG_ALIGNTO)));
+	struct pollfd fd = { mnl_socket_get_fd(nl->socket), POLLIN, 0 };
+	const struct nlmsghdr *message = (const void *)buffer;
+	int left;
+
+	if (!poll(&fd, 1, timeout_ms))
+		return -ETIMEDOUT;
+	left = (int)mnl_socket_recvfrom(nl->socket, buffer, sizeof(buffer));
+	if (left < 0)
+		return -errno;
+	for (; mnl_nlmsg_ok(message, left); message = mnl_nlmsg_next(message, &left))
+		reader(message, data);
+	return 0;
 }
 
 /* Report what could not be done, and the best reason known. */

@@ -11,12 +11,14 @@
  * struct netlink - a socket with one request at a time
  * @socket: bound to the network namespace in which it was opened
  * @family: generic netlink only: the number of Braid's family
+ * @group: and that of its events
  * @reason: the kernel's words for its last refusal, if it gave any
  * @request: ample, since callers bound the strings that they add
  */
 struct netlink {
 	struct mnl_socket *socket;
 	uint16_t family;
+	uint32_t group;
 	char reason[256];
 	char request[1024] __attribute__((aligned(NLMSG_ALIGNTO)));
 };
@@ -27,6 +29,7 @@ int netlink_open(struct netlink *nl, int protocol);
 void netlink_close(struct netlink *nl);
 struct nlmsghdr *netlink_begin(struct netlink *nl, uint16_t type, uint16_t flags);
 int netlink_call(struct netlink *nl, netlink_reader *reader, void *data);
+int netlink_hear(struct netlink *nl, netlink_reader *reader, void *data, int timeout_ms);
 __printf(3, 4)
 int netlink_fail(const struct netlink *nl, int err, const char *format, ...);
 

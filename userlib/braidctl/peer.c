@@ -20,7 +20,7 @@ static int network_parse(const char *text, struct prefix *prefix)
 		    address_format(&prefix->address, host));
 }
 
-static int rule_parse(const char *prefix, const char *via, struct rule *rule)
+int rule_parse(const char *prefix, const char *via, struct rule *rule)
 {
 	rule->has_via = via;
 	if (network_parse(prefix, &rule->prefix) || (via && network_parse(via, &rule->via)))

@@ -37,7 +37,7 @@ int rail_set(struct rail *rail, int option, const char *text)
 	while (known->val != option)
 		known++;
 	if (given(rail, type))
-		bad_usage("a rail takes one --%s", known->name);
+		bad_usage("a rail takes one %s", known->name);
 	rail->given |= 1U << type;
 
 	switch (type) {

@@ -23,10 +23,11 @@
 	__VA_ARGS__						\
 }
 
-/* @given has a bit for the attribute of each setting. */
+/* @given has a bit for the attribute of each setting. An @awaited one has not appeared. */
 struct rail {
 	const char *name;
 	uint32_t given;
+	bool awaited;
 	struct in6_addr gateway;
 	struct in6_addr gid;
 	unsigned long dscp;

@@ -46,6 +46,12 @@ static const struct {
 		"crowded", "a cable must lead to one device, and this one leads to several" },
 	[BRAID_REASON_CUT_OFF] = {
 		"cut-off", "no cables that work lead to its place" },
+	[BRAID_REASON_OTHER_VERSION] = {
+		"other-version", "it speaks another version of Braid's protocol" },
+	[BRAID_REASON_OTHER_KEY] = {
+		"other-key", "it has another cluster key, or only one of the two has one" },
+	[BRAID_REASON_STRANGER] = {
+		"stranger", "this host is not on its link: run braidctl peer add there" },
 };
 
 const char *reason_word(uint64_t reason)

@@ -130,7 +130,7 @@ static uint64_t number_or_zero(struct attrs attrs, uint16_t type)
 	return attr_uint(attrs_find(attrs, type), &value) ? value : 0;
 }
 
-static struct json_object *append(struct json_object *array)
+static struct json_object *push(struct json_object *array)
 {
 	struct json_object *object = must(json_object_new_object());
 
@@ -138,9 +138,9 @@ static struct json_object *append(struct json_object *array)
 	return object;
 }
 
-static struct json_object *append_to(struct json_object *parent, const char *key)
+static struct json_object *push_to(struct json_object *parent, const char *key)
 {
-	return append(json_object_object_get(parent, key));
+	return push(json_object_object_get(parent, key));
 }
 
 static struct json_object *read_mesh(const struct nlattr *nest)
@@ -166,6 +166,7 @@ static void read_device(struct json_object *device, const char *name, struct att
 	put_id(device, "id", attrs, BRAID_A_DEVICE_ID);
 	put_flag(device, "up", attrs, BRAID_A_DEVICE_UP);
 	put_flag(device, "auto", attrs, BRAID_A_DEVICE_AUTO);
+	put_flag(device, "keyed", attrs, BRAID_A_DEVICE_KEYED);
 	put_text(device, "domain", attrs, BRAID_A_DEVICE_DOMAIN);
 	json_object_object_add(device, "mesh", mesh ? read_mesh(mesh) : NULL);
 	put_addresses(device, attrs, BRAID_A_DEVICE_ADDRESS);
@@ -242,6 +243,7 @@ static void read_path(struct json_object *path, struct attrs attrs)
 	put_number(path, "packet_size", attrs, BRAID_A_PATH_PACKET_SIZE);
 	put_number(path, "packet_limit", attrs, BRAID_A_PATH_PACKET_LIMIT);
 	put_scaled(path, "rtt_us", attrs, BRAID_A_PATH_RTT, 1, 1000);
+	put_number(path, "answered_ms", attrs, BRAID_A_PATH_ANSWERED);
 	put_number(path, "window", attrs, BRAID_A_PATH_WINDOW);
 	put_scaled(path, "tx_bps", attrs, BRAID_A_PATH_TX_RATE, 8, 1);
 	put_scaled(path, "rx_bps", attrs, BRAID_A_PATH_RX_RATE, 8, 1);
@@ -257,22 +259,22 @@ static void read_record(struct tree *tree, const char *name, const struct nlattr
 	uint16_t type = mnl_attr_get_type(record);
 
 	if (type == BRAID_A_DEVICE) {
-		tree->device = append(tree->devices);
+		tree->device = push(tree->devices);
 		tree->peer = NULL;
 		read_device(tree->device, name, attrs);
 	} else if (!tree->device) {
 		return;
 	} else if (type == BRAID_A_RAIL) {
-		read_rail(append_to(tree->device, "rails"), attrs);
+		read_rail(push_to(tree->device, "rails"), attrs);
 	} else if (type == BRAID_A_RULE) {
-		read_rule(append_to(tree->device, "rules"), attrs);
+		read_rule(push_to(tree->device, "rules"), attrs);
 	} else if (type == BRAID_A_CONFLICT) {
-		read_conflict(append_to(tree->device, "conflicts"), attrs);
+		read_conflict(push_to(tree->device, "conflicts"), attrs);
 	} else if (type == BRAID_A_PEER) {
-		tree->peer = append_to(tree->device, "peers");
+		tree->peer = push_to(tree->device, "peers");
 		read_peer(tree->peer, attrs);
 	} else if (type == BRAID_A_PATH && tree->peer) {
-		read_path(append_to(tree->peer, "paths"), attrs);
+		read_path(push_to(tree->peer, "paths"), attrs);
 	}
 }
 
@@ -284,6 +286,37 @@ static void read_message(const struct nlmsghdr *reply, void *tree)
 
 	attrs_for_each(attr, attrs)
 		read_record(tree, name, attr);
+}
+
+/* Return: the object that `monitor --json` prints, less its time. */
+struct json_object *status_event(const struct nlmsghdr *message)
+{
+	static const char *const types[] = {
+		[BRAID_EVENT_RAIL_ADDED] = "rail-added",
+		[BRAID_EVENT_RAIL_DELETED] = "rail-deleted",
+		[BRAID_EVENT_RAIL_UP] = "rail-up",
+		[BRAID_EVENT_RAIL_DOWN] = "rail-down",
+		[BRAID_EVENT_PATH_UP] = "path-up",
+		[BRAID_EVENT_PATH_STALE] = "path-stale",
+		[BRAID_EVENT_PATH_DOWN] = "path-down",
+		[BRAID_EVENT_ADDRESS_FOUND] = "address-found",
+		[BRAID_EVENT_ADDRESS_LOST] = "address-lost",
+		[BRAID_EVENT_CONFLICT] = "conflict",
+		[BRAID_EVENT_REFUSED] = "refused",
+	};
+	struct attrs outer = attrs_of_message(message, GENL_HDRLEN);
+	struct attrs attrs = attrs_of_nest(attrs_find(outer, BRAID_A_EVENT));
+	uint64_t type = number_or_zero(attrs, BRAID_A_EVENT_TYPE);
+	struct json_object *event = must(json_object_new_object());
+
+	put_text(event, "device", outer, BRAID_A_NAME);
+	put_string(event, "event", type < ARRAY_SIZE(types) ? types[type] : "unknown");
+	put_id(event, "peer", attrs, BRAID_A_EVENT_PEER);
+	put_address(event, "address", attrs, BRAID_A_EVENT_ADDRESS);
+	put_text(event, "rail", attrs, BRAID_A_EVENT_RAIL);
+	put_text(event, "remote", attrs, BRAID_A_EVENT_REMOTE);
+	put_string(event, "reason", reason_word(number_or_zero(attrs, BRAID_A_EVENT_REASON)));
+	return event;
 }
 
 /* Return: device @name or all devices, or NULL after saying why not. */

@@ -8,34 +8,10 @@
 #include "cli.h"
 #include "reason.h"
 #include "status.h"
+#include "tree.h"
 #include "uapi/braid-netlink.h"
 
-#define CELL_SIZE	32
 #define PATH_ROW	"    %-*s  %-*s  %-5s  %10s  %10s  %8s  %7s\n"
-
-/* The tree's arrays hold no nulls, so the first one is their end. */
-#define for_each(item, array) \
-	for (size_t item##_at = 0; ((item) = json_object_array_get_idx(array, item##_at++));)
-
-static struct json_object *field(struct json_object *object, const char *key)
-{
-	return json_object_object_get(object, key);
-}
-
-static const char *text(struct json_object *object, const char *key)
-{
-	return json_object_get_string(field(object, key)) ?: "-";
-}
-
-static uint64_t number(struct json_object *object, const char *key)
-{
-	return json_object_get_uint64(field(object, key));
-}
-
-static bool is(struct json_object *object, const char *key, const char *value)
-{
-	return !strcmp(text(object, key), value);
-}
 
 /* Three significant figures, in the first of @units that needs no more. */
 static const char *scaled(char *cell, uint64_t amount, const char *const *units)
@@ -51,11 +27,16 @@ static const char *scaled(char *cell, uint64_t amount, const char *const *units)
 	return cell;
 }
 
-static const char *rate(char *cell, struct json_object *path, const char *key)
+const char *status_rate(char *cell, uint64_t bits)
 {
 	static const char *const units[] = { "b/s", "kb/s", "Mb/s", "Gb/s", "Tb/s", NULL };
 
-	return field(path, key) ? scaled(cell, number(path, key), units) : "-";
+	return scaled(cell, bits, units);
+}
+
+static const char *rate(char *cell, struct json_object *path, const char *key)
+{
+	return field(path, key) ? status_rate(cell, number(path, key)) : "-";
 }
 
 static const char *rtt(char *cell, struct json_object *path)
@@ -88,11 +69,6 @@ static void print_optional(struct json_object *object, const char *key)
 {
 	if (field(object, key))
 		printf(", %s %s", key, text(object, key));
-}
-
-static bool flag(struct json_object *object, const char *key)
-{
-	return json_object_get_boolean(field(object, key));
 }
 
 static void print_function(struct json_object *rail)
@@ -141,7 +117,7 @@ static bool end_has_worked(struct json_object *paths, struct json_object *path,
  * Where each rail reaches only its like-numbered partner, most pairs are so. A
  * rail that fails gives them its own reason, and they still tell nothing.
  */
-static bool is_unneeded(struct json_object *paths, struct json_object *path)
+bool status_path_unneeded(struct json_object *paths, struct json_object *path)
 {
 	return !number(path, "packet_limit") && !number(path, "rtt_us") &&
 	       end_has_worked(paths, path, "rail") && end_has_worked(paths, path, "remote");
@@ -184,7 +160,7 @@ static void print_paths(struct json_object *paths)
 		printf(PATH_ROW, rail_width, "RAIL", remote_width, "REMOTE", "STATE", "TX",
 		       "RX", "RTT", "LOSS");
 	for_each(path, paths) {
-		if (is_unneeded(paths, path))
+		if (status_path_unneeded(paths, path))
 			unneeded++;
 		else
 			print_path(path, rail_width, remote_width);
@@ -194,7 +170,7 @@ static void print_paths(struct json_object *paths)
 		       unneeded, unneeded == 1 ? "path has" : "paths have");
 }
 
-static void print_peer(struct json_object *peer)
+void status_print_peer(struct json_object *peer)
 {
 	uint64_t qps = number(peer, "qps");
 	struct json_object *address;
@@ -228,7 +204,7 @@ static void print_device(struct json_object *device)
 	printf("%s: %s, id %s", text(device, "name"), flag(device, "up") ? "up" : "down",
 	       text(device, "id"));
 	print_optional(device, "domain");
-	putchar('\n');
+	puts(flag(device, "keyed") ? ", with a cluster key" : "");
 	for_each(item, field(device, "addresses"))
 		printf("  address %s\n", json_object_get_string(item));
 	if (field(device, "mesh"))
@@ -243,7 +219,7 @@ static void print_device(struct json_object *device)
 		printf("  conflict: %s is held by %s and also claimed by %s\n",
 		       text(item, "address"), text(item, "holder"), text(item, "claimant"));
 	for_each(item, field(device, "peers"))
-		print_peer(item);
+		status_print_peer(item);
 }
 
 void status_print(struct json_object *devices)
