@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Registration with libibverbs, and the device's context. */
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
 #include "provider.h"
 
 static int braid_query_device(struct ibv_context *context,
@@ -119,4 +124,21 @@ static const struct verbs_device_ops braid_device_ops = {
 	.alloc_context = braid_context_alloc,
 };
 
-PROVIDER_DRIVER(braid, braid_device_ops)
+/*
+ * rdma-core has changed its private structures without changing the number in a provider's
+ * name. Its release shows only in the library's file name: libibverbs.so.1.14.56.1 is of 56.
+ */
+__attribute__((constructor)) static void braid_register(void)
+{
+	char path[PATH_MAX], release[16], built_for[] = PACKAGE_VERSION;
+	Dl_info library;
+
+	*strchrnul(built_for, '.') = '\0';
+	if (dladdr(verbs_register_driver, &library) && realpath(library.dli_fname, path) &&
+	    sscanf(basename(path), "libibverbs.so.%*[0-9].%*[0-9].%15[0-9]", release) == 1 &&
+	    strcmp(release, built_for) != 0)
+		fprintf(stderr, "braid: this provider is for rdma-core %s, not %s: rebuild it\n",
+			built_for, release);
+	else
+		verbs_register_driver(&braid_device_ops);
+}
