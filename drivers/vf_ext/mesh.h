@@ -110,7 +110,7 @@ struct braid_mesh_record {
  * @fresh: a hello that waits for the control worker, if its version is not 0
  * @greeter: where that came from
  * @up: it has answered, and has not missed too many questions since
- * @doubted: something has been sent, and nothing has come since
+ * @doubted: something has been sent, and nothing but questions has come since
  * @disputes: beacons in a row whose digest was not ours; 1 if we have to ask
  */
 struct braid_cable {

@@ -2,8 +2,9 @@
 /*
  * Cables: who is at the far end of each, and whether it works.
  *
- * Whatever comes in shows that a cable is alive. Only one that has been sent on
- * and stays silent is asked, so an idle mesh that is whole runs no timer.
+ * Whatever comes in shows that a cable is alive, except a question: a neighbour that
+ * does not hear us goes on asking. Only a cable that has been sent on and stays silent
+ * is asked, so an idle mesh that is whole runs no timer.
  */
 #include <linux/utsname.h>
 
@@ -138,7 +139,7 @@ void braid_cable_hear_hello(struct braid_cable *cable, const struct braid_rail_a
 void braid_cable_hear(struct braid_cable *cable, u8 type, const struct braid_cargo *cargo)
 {
 	spin_lock(&cable->mesh->lock);
-	if (cable->up) {
+	if (cable->up && type != BRAID_MESH_QUESTION) {
 		cable->doubted = false;
 		cable->misses = 0;
 	}

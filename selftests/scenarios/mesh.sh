@@ -124,6 +124,22 @@ row_survives() {
 	place A m12
 }
 
+# The end that is not heard goes on getting the other's questions, now sooner and now later.
+one_way_cables() {
+	local y
+
+	for y in 0 1 2 3; do
+		reaches "m2$y" "m1$y"
+		on "m2$y" tc qdisc replace dev west root netem delay 20ms 15ms
+		echo "m2$y west" >>/run/silenced
+		silence "m1$y" east
+		on "m2$y" ping -c 1 -W 1 "${address[m1$y]}" || true
+		rail_is "m2$y" west '.reason == "no-answer"'
+		rail_is "m1$y" east '.reason == "no-answer"'
+		after_case
+	done
+}
+
 # all_land COUNT [ABSENT-DEVICE]
 all_land() {
 	put A /tmp/absent "${2:--}"
@@ -231,6 +247,7 @@ check "random groups cross exactly the links of their XY paths" random_groups
 check "a group has two sources, which listen too" two_sources
 check "opposite corners use XY and YX, for RC and rdma_cm" corners
 check "a QP in one row outlives links and a relay" row_survives
+check "both ends know of a cable that works one way" one_way_cables
 soaking check "every pair outlives each link and each relay" every_pair
 check "a tree goes round a dead link" tree_heals
 check "a row that is a ring" rings
