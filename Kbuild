@@ -19,6 +19,9 @@ subdir-ccflags-$(call has,resize_user_cq,rdma/ib_verbs.h) += -DBRAID_HAVE_RESIZE
 obj-m += rdma_braid.o
 obj-$(if $(filter y,$(BRAID_TESTS)),m) += selftests/kunit/
 
+# The tests count the lines that they reach, on a kernel that has gcov.
+GCOV_PROFILE := $(BRAID_TESTS)
+
 rdma_braid-y := $(addprefix drivers/, \
 	ah.o counters.o cq.o direct.o event.o group.o key.o main.o memory.o \
 	netdev.o netlink.o post.o qp.o rc.o rdma.o receive.o report.o request.o \

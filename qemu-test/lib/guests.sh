@@ -11,7 +11,7 @@ lab_begin() {
 	make_management_network
 }
 
-# boot [--kernel stock|debug] [--cpus N] [--memory MIB] [--append TEXT]: start every guest
+# boot [--kernel stock|debug|races] [--cpus N] [--memory MIB] [--append TEXT]: start every guest
 boot() {
 	local kernel=stock cpus=1 tree
 
@@ -38,7 +38,7 @@ boot() {
 	lab_release=$(cut -d'"' -f2 "$tree/include/generated/utsrelease.h")
 	lab_image=/boot/vmlinuz-$lab_release
 	[[ $lab_kernel != newest ]] || lab_image=/lib/modules/$lab_release/vmlinuz
-	[[ $lab_kernel != debug ]] || lab_image=$tree/arch/x86/boot/bzImage
+	[[ $lab_kernel != debug && $lab_kernel != races ]] || lab_image=$tree/arch/x86/boot/bzImage
 	mount_root "$lab_kernel" "$lab_release"
 	serve_regions
 	each "${lab_guests[*]}" power_on
@@ -198,7 +198,12 @@ unload() {
 	# shellcheck disable=SC2016 # The guest's shell expands these.
 	on "$1" sh -ec 'for module in braid_kunit braid_mock rdma_braid braid_strict; do
 		[ ! -d /sys/module/$module ] || rmmod $module; done' || return
-	[[ $lab_kernel != debug ]] || scan_for_leaks "$1"
+	[[ $lab_kernel == debug ]] || return 0
+	scan_for_leaks "$1" || return
+	# For selftests/coverage. The files state no size, which tar would believe.
+	on "$1" sh -ec 'mkdir /tmp/counts; cd /sys/kernel/debug/gcov
+		[ ! -d cache ] || cp -r cache/build/*/drivers /tmp/counts
+		tar -C /tmp/counts -c .' >"$lab_logs/$1.counts"
 }
 
 lab_end() {
