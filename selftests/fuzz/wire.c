@@ -3,26 +3,13 @@
  * A libFuzzer target for packets. Its input is a list of steps, which let the two ends talk
  * and which forge, alter, repeat and lose what they say. So forgeries meet every state.
  */
+#include "input.h"
 #include "wire.h"
 
 #define TOKEN		1
-#define MAX_STEPS	256
 
 static struct end ends[2];
-static const u8 *input, *input_end;
 static u64 now;
-
-static u32 next_byte(void)
-{
-	return input < input_end ? *input++ : 0;
-}
-
-static u32 next_short(void)
-{
-	u32 high = next_byte();
-
-	return high << 8 | next_byte();
-}
 
 static struct end *far_from(const struct end *end)
 {
@@ -266,8 +253,6 @@ static void finish(struct end *end)
 	lose_all(end);
 	assert(!end->charged);
 }
-
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {

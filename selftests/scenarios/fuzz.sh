@@ -1,33 +1,25 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # shellcheck shell=bash
-# The protocol core under libFuzzer, ASan and UBSan, which needs no guests.
+# The parsers under libFuzzer, ASan and UBSan, which need no guests.
 
 # shellcheck source=selftests/lib.sh
 . /src/selftests/lib.sh
 
-out=/cache/fuzz here=/src/selftests/fuzz
-
-# What it finds is saved in the cache. Add that to "cases" once it is mended.
+# What it finds is saved in the cache. Add that to the target's cases once it is mended.
 fuzz() {
-	$out/wire -artifact_prefix=$out/ -timeout=20 -max_len=1024 "$@" 2>&1
+	/src/selftests/fuzz/run "$@" 2>&1
 }
 
 saved() {
-	local line count=0
+	local count
 
-	while read -r line; do
-		[[ $line == [0-9a-f]* ]] || continue
-		count=$((count + 1))
-		basenc --base16 -d <<<"${line^^}" >$out/corpus/case$count
-	done <$here/cases
-	says "^Executed $out/corpus/case$count " fuzz $out/corpus/case*
+	count=$(grep -c '^[0-9a-f]' "/src/selftests/fuzz/$1.cases")
+	equal "$(fuzz "$1" | tee /dev/stderr | grep -c ^Executed)" "$count"
 }
 
-rm -rf $out/corpus
-mkdir -p $out/corpus
-clang -std=gnu11 -D_GNU_SOURCE -O1 -g -fno-strict-aliasing -fsanitize=fuzzer,address,undefined \
-	-fno-sanitize-recover=all -I/src/selftests/sim -o $out/wire $here/wire*.c \
-	/src/drivers/mpath/core/*.c
+declare -A subjects=([wire]=packets [ring]="shm rings" [requests]="work requests")
 
-check "the saved cases of packets pass" saved
-soaking check "an hour of new ones" fuzz -max_total_time=3600 -seed="$seed" $out/corpus
+for target in wire ring requests; do
+	check "the saved cases of ${subjects[$target]} pass" saved $target
+	soaking check "an hour of new ${subjects[$target]}" fuzz $target 3600 "$seed"
+done
