@@ -33,23 +33,11 @@
 #define braid_tunnel(socket)	(socket)
 #endif
 
-struct ib_dmah;
-struct ib_pd;
-struct ib_udata;
-
-struct ib_mr *braid_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
-				int access, struct ib_udata *udata);
-
-#ifdef BRAID_HAVE_DMAH
 /* A device that makes no DMA handles is given none. */
-static inline struct ib_mr *braid_reg_user_mr_op(struct ib_pd *pd, u64 start, u64 length, u64 iova,
-						 int access, struct ib_dmah *dmah,
-						 struct ib_udata *udata)
-{
-	return braid_reg_user_mr(pd, start, length, iova, access, udata);
-}
+#ifdef BRAID_HAVE_DMAH
+#define BRAID_DMAH_PARAMETER	struct ib_dmah *dmah,
 #else
-#define braid_reg_user_mr_op	braid_reg_user_mr
+#define BRAID_DMAH_PARAMETER
 #endif
 
 #ifndef BRAID_HAVE_HRTIMER_SETUP

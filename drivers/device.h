@@ -51,6 +51,7 @@ struct braid_device {
 	bool by_host;
 	bool opened;
 	struct xarray qps;
+	atomic_t nr_qps;
 	u32 next_qpn;
 	struct xarray ahs;
 	u32 next_ah;
@@ -75,7 +76,7 @@ static inline struct braid_device *braid_peer_device(struct braid_peer *peer)
 	return container_of(peer->node, struct braid_device, node);
 }
 
-/* A verb can only say EINVAL, so the log says which limit it was. */
+/* A verb can only say EINVAL or ENOMEM, so the log says which limit it was. */
 static inline bool braid_within(struct ib_device *ib, const char *name, u32 value, u32 limit)
 {
 	if (value > limit)

@@ -44,7 +44,8 @@ static int attach(struct ib_qp *ib, const union ib_gid *gid)
 	struct braid_member *member;
 
 	guard(mutex)(&device->node.mutex);
-	if (device->nr_members == BRAID_MAX_MEMBERS)
+	if (!braid_within(ib->device, "number of attachments", device->nr_members + 1,
+			  BRAID_MAX_MEMBERS))
 		return -ENOMEM;
 	member = find(device, gid, ib->qp_num);
 	if (member)

@@ -72,8 +72,7 @@ struct ib_mr *braid_get_dma_mr(struct ib_pd *pd, int access)
 	return publish(mr, BRAID_KEY_REGION, pd);
 }
 
-struct ib_mr *braid_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
-				int access, struct ib_udata *udata)
+static struct ib_mr *pin(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access)
 {
 	struct sg_page_iter iter;
 	struct ib_umem *umem;
@@ -102,6 +101,12 @@ struct ib_mr *braid_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iov
 	return publish(mr, BRAID_KEY_REGION, pd);
 }
 
+struct ib_mr *braid_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
+				BRAID_DMAH_PARAMETER struct ib_udata *udata)
+{
+	return pin(pd, start, length, iova, access);
+}
+
 /* Returns NULL if the MR stays, or else the one for ib_core to put in its place. */
 struct ib_mr *braid_rereg_user_mr(struct ib_mr *ib, int flags, u64 start, u64 length,
 				  u64 iova, int access, struct ib_pd *pd,
@@ -116,10 +121,9 @@ struct ib_mr *braid_rereg_user_mr(struct ib_mr *ib, int flags, u64 start, u64 le
 	if (access & ~ACCESS_KNOWN)
 		return ERR_PTR(-EOPNOTSUPP);
 	if (flags & IB_MR_REREG_TRANS)
-		result = braid_reg_user_mr(pd, start, length, iova, access, udata);
+		result = pin(pd, start, length, iova, access);
 	else if (ib_access_writable(access) && !mr->umem->writable)
-		result = braid_reg_user_mr(pd, mr->umem->address, grant->length, grant->iova,
-					   access, udata);
+		result = pin(pd, mr->umem->address, grant->length, grant->iova, access);
 	if (IS_ERR(result))
 		return result;
 

@@ -16,6 +16,8 @@ struct braid_mw {
 
 /* memory.c */
 struct ib_mr *braid_get_dma_mr(struct ib_pd *pd, int access);
+struct ib_mr *braid_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
+				BRAID_DMAH_PARAMETER struct ib_udata *udata);
 struct ib_mr *braid_rereg_user_mr(struct ib_mr *ib, int flags, u64 start, u64 length,
 				  u64 iova, int access, struct ib_pd *pd,
 				  struct ib_udata *udata);

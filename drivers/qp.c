@@ -13,6 +13,10 @@
 /* Free of charge, since entries fill whole cache lines. */
 #define MIN_INLINE	16
 
+unsigned int braid_max_qps __ro_after_init = BRAID_MAX_QP;
+module_param_named(max_qps, braid_max_qps, uint, 0444);
+MODULE_PARM_DESC(max_qps, "Queue pairs for each device, besides QP 1");
+
 void braid_qp_lock(struct braid_qp *qp)
 	__acquires(&qp->lock)
 {
@@ -188,13 +192,19 @@ static int make_queues(struct braid_qp *qp, struct ib_qp_cap *cap, struct ib_uda
 static int publish(struct braid_qp *qp)
 {
 	struct braid_device *device = qp->device;
+	int err = -ENOMEM;
 
 	if (qp->type == IB_QPT_GSI) {
 		qp->ib->qp_num = GSI_QPN;
 		return xa_insert(&device->qps, GSI_QPN, qp, GFP_KERNEL);
 	}
-	return min(xa_alloc_cyclic(&device->qps, &qp->ib->qp_num, qp, QPN_LIMIT,
-				   &device->next_qpn, GFP_KERNEL), 0);
+	if (braid_within(qp->ib->device, "number of QPs", atomic_inc_return(&device->nr_qps),
+			 braid_max_qps))
+		err = xa_alloc_cyclic(&device->qps, &qp->ib->qp_num, qp, QPN_LIMIT,
+				      &device->next_qpn, GFP_KERNEL);
+	if (err < 0)
+		atomic_dec(&device->nr_qps);
+	return min(err, 0);
 }
 
 static void free_qp(struct braid_qp *qp)
@@ -249,6 +259,8 @@ int braid_destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 
 	braid_qp_reset(qp);
 	xa_erase(&qp->device->qps, ib->qp_num);
+	if (qp->type != IB_QPT_GSI)
+		atomic_dec(&qp->device->nr_qps);
 	disable_work_sync(&qp->work);
 	braid_cq_settle(ib->send_cq);
 	braid_cq_settle(ib->recv_cq);

@@ -115,6 +115,7 @@ static inline size_t braid_request_size(const struct braid_qp *qp)
 }
 
 /* qp.c */
+extern unsigned int braid_max_qps;
 int braid_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *init,
 		    struct ib_udata *udata);
 int braid_destroy_qp(struct ib_qp *ib, struct ib_udata *udata);

@@ -7,6 +7,7 @@
 
 #include "ah.h"
 #include "qp.h"
+#include "vf_ext/multicast.h"
 
 #define UVERBS_MODULE_NAME	braid
 #include <rdma/uverbs_named_ioctl.h>
@@ -79,7 +80,7 @@ static int query_device(struct ib_device *ib, struct ib_device_attr *attr,
 				    IB_DEVICE_FLUSH_GLOBAL | IB_DEVICE_ATOMIC_WRITE |
 				    IB_DEVICE_SRQ_RESIZE,
 		.kernel_cap_flags = IBK_ALLOW_USER_UNREG,
-		.max_qp = BRAID_MAX_QP,
+		.max_qp = min_t(u32, braid_max_qps, IB_MULTICAST_QPN),
 		.max_qp_wr = BRAID_MAX_WR,
 		.max_send_sge = BRAID_MAX_SGE,
 		.max_recv_sge = BRAID_MAX_SGE,
@@ -93,7 +94,7 @@ static int query_device(struct ib_device *ib, struct ib_device_attr *attr,
 		.max_res_rd_atom = BRAID_MAX_READS * BRAID_MAX_QP,
 		.atomic_cap = IB_ATOMIC_GLOB,
 		.max_ah = BRAID_MAX_AH,
-		.max_mcast_grp = BRAID_MAX_MEMBERS,
+		.max_mcast_grp = BRAID_MAX_GROUPS,
 		.max_mcast_qp_attach = BRAID_MAX_MEMBERS,
 		.max_total_mcast_qp_attach = BRAID_MAX_MEMBERS,
 		.max_mw = BRAID_MAX_MR,
@@ -267,7 +268,7 @@ static const struct ib_device_ops device_ops = {
 	.query_port = query_port,
 	.query_qp = braid_query_qp,
 	.query_srq = braid_query_srq,
-	.reg_user_mr = braid_reg_user_mr_op,
+	.reg_user_mr = braid_reg_user_mr,
 	.req_notify_cq = braid_req_notify_cq,
 	.rereg_user_mr = braid_rereg_user_mr,
 	.resize_user_cq = braid_resize_cq,

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <linux/sched/mm.h>
 #include <linux/vmalloc.h>
 #include <rdma/uverbs_ioctl.h>
 
@@ -7,7 +8,25 @@
 struct braid_mmap {
 	struct rdma_user_mmap_entry entry;
 	struct braid_ring *ring;
+	struct mm_struct *mm;
 };
+
+/* A ring cannot be swapped, so it counts as locked, as an adapter's queues do. */
+static bool charge(size_t size)
+{
+	u64 pinned = atomic64_add_return(size >> PAGE_SHIFT, &current->mm->pinned_vm);
+
+	if (pinned <= rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT || capable(CAP_IPC_LOCK))
+		return true;
+	pr_info_ratelimited(KBUILD_MODNAME ": %s has no room for a queue: raise its ulimit -l\n",
+			    current->comm);
+	return false;
+}
+
+static void uncharge(struct mm_struct *mm, size_t size)
+{
+	atomic64_sub(size >> PAGE_SHIFT, &mm->pinned_vm);
+}
 
 static int offer(struct braid_queue *queue, size_t size, struct ib_udata *udata)
 {
@@ -19,11 +38,14 @@ static int offer(struct braid_queue *queue, size_t size, struct ib_udata *udata)
 		return -ENOMEM;
 	map->ring = queue->ring;
 	err = rdma_user_mmap_entry_insert(attrs->context, &map->entry, size);
-	if (err)
+	if (err) {
 		kfree(map);
-	else
-		queue->entry = &map->entry;
-	return err;
+		return err;
+	}
+	map->mm = current->mm;
+	mmgrab(map->mm);
+	queue->entry = &map->entry;
+	return 0;
 }
 
 static size_t lay_out(struct braid_queue *queue, u32 depth, u32 stride,
@@ -39,17 +61,15 @@ static size_t lay_out(struct braid_queue *queue, u32 depth, u32 stride,
 static int allocate(struct braid_queue *queue, size_t size, struct ib_udata *udata,
 		    struct braid_ring_info *info)
 {
-	int err;
-
 	info->size = PAGE_ALIGN(size);
-	queue->ring = __vmalloc(info->size, GFP_KERNEL_ACCOUNT | __GFP_ZERO);
-	if (!queue->ring)
-		return -ENOMEM;
-	err = udata ? offer(queue, info->size, udata) : 0;
-	if (err) {
+	if (!udata || charge(info->size))
+		queue->ring = __vmalloc(info->size, GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
+	if (!queue->ring || (udata && offer(queue, info->size, udata))) {
+		if (udata)
+			uncharge(current->mm, info->size);
 		vfree(queue->ring);
 		queue->ring = NULL;
-		return err;
+		return -ENOMEM;
 	}
 	atomic_inc(&braid_objects);
 	info->offset = udata ? rdma_user_mmap_get_offset(queue->entry) : 0;
@@ -135,6 +155,8 @@ void braid_mmap_free(struct rdma_user_mmap_entry *entry)
 {
 	struct braid_mmap *map = container_of(entry, struct braid_mmap, entry);
 
+	uncharge(map->mm, entry->npages << PAGE_SHIFT);
+	mmdrop(map->mm);
 	vfree(map->ring);
 	kfree(map);
 }

@@ -54,8 +54,11 @@ int braid_multicast_join(struct braid_node *node, const struct in6_addr *gid)
 
 	lockdep_assert_held(&node->mutex);
 
-	if (!group)
+	if (!group) {
+		net_info_ratelimited("%s: %s cannot join another group; the limit is %d\n",
+				     node->netdev->name, current->comm, BRAID_MAX_GROUPS);
 		return -ENOMEM;
+	}
 	group->attached++;
 	return 0;
 }

@@ -174,12 +174,13 @@ int braid_cq_poll(struct ibv_cq *ibcq, int max, struct ibv_wc *wc)
 void braid_cq_forget(struct ibv_cq *ibcq, uint32_t qpn)
 {
 	struct braid_queue *queue = &to_braid_cq(ibcq)->queue;
-	uint32_t index, kept;
+	uint32_t index, kept, left;
 
 	/* The kernel owns only what lies beyond the producer, so close up towards it. */
 	pthread_spin_lock(&queue->lock);
 	index = __atomic_load_n(&queue->ring->producer, __ATOMIC_ACQUIRE);
-	for (kept = index; index != queue->ring->consumer;) {
+	left = index - queue->ring->consumer;
+	for (kept = index; left && left <= queue->depth; left--) {
 		const struct ibv_wc *wc = braid_queue_entry(queue, --index);
 
 		if (wc->qp_num != qpn && --kept != index)
