@@ -133,7 +133,7 @@ struct rhashtable_params {
 };
 
 #define get_random_u32_above(floor) ((device->keys.count + 1) << BRAID_KEY_SHIFT)
-#define rhashtable_init(table, params) (*(table) = (struct rhashtable) {}).count
+#define rhashtable_init(table, params) ((*(table) = (struct rhashtable) {}).count)
 #define rhashtable_lookup_insert_fast(table, head, params) \
 	!((table)->objects[(table)->count++] = (head))
 #define rhashtable_lookup_fast(table, index, params) \

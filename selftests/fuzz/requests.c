@@ -71,7 +71,7 @@ static void scribble(void)
 /* Exactly as long as it has to be. */
 static struct braid_buf packet(u32 length)
 {
-	return (struct braid_buf) { .bytes = memset(malloc(length), 0xff, length) };
+	return (struct braid_buf) { .bytes = memset(malloc(length ?: 1), 0xff, length) };
 }
 
 static void hold(const struct braid_scatter *scatter, u32 offset, u32 length)
@@ -206,7 +206,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	input = data;
 	input_end = data + size;
 	shape = next_byte();
-	world_begin(IBV_QPT_RC + shape % 3, 1 + (shape >> 2) % ARRAY_SIZE(running), 1 + (shape >> 6));
+	world_begin(IBV_QPT_RC + shape % 3, 1 + (shape >> 2) % ARRAY_SIZE(running),
+		    1 + (shape >> 6));
 	for (u32 i = 0; i < MAX_STEPS && input < input_end; i++)
 		steps[next_byte() % ARRAY_SIZE(steps)]();
 	flush();

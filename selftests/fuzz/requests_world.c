@@ -6,7 +6,7 @@
 #include "requests.h"
 
 #define SHIFT		6
-#define PAGE		(1 << SHIFT)
+#define PAGE		((int)BIT(SHIFT))
 #define OFFSET		24
 #define PAGES		DIV_ROUND_UP(OFFSET + LENGTH, PAGE)
 
@@ -110,7 +110,7 @@ void world_begin(enum ib_qp_type type, u32 depth, u32 sges)
 	register_region(&regions[READ_ONLY], &pd, IB_ACCESS_REMOTE_READ | IB_ACCESS_MW_BIND);
 	register_region(&regions[FOREIGN], &other_pd, all);
 	for (u32 i = 0; i < ARRAY_SIZE(windows); i++) {
-		windows[i].ib = (struct ib_mw) { i == 2 ? &other_pd : &pd, 0, i ? 2 : IB_MW_TYPE_1 };
+		windows[i].ib = (struct ib_mw) { i == 2 ? &other_pd : &pd, 0, IB_MW_TYPE_1 + !!i };
 		assert(!braid_alloc_mw(&windows[i].ib, NULL));
 	}
 	qp = (struct braid_qp) {

@@ -82,7 +82,8 @@ static void interrupt(struct braid_shm_port *port)
 	u32 runs = 0;
 
 	do {
-		assert(runs++ <= RING / BRAID_SHM_ALIGN);
+		assert(runs <= RING / BRAID_SHM_ALIGN);
+		runs++;
 		port->work.queued = false;
 		port->work.run(&port->work);
 	} while (port->work.queued);

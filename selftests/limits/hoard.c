@@ -7,7 +7,7 @@
 #include "../verbs.h"
 
 #define ENOUGH		20000
-#define MIB		(1 << 20)
+#define MIB		0x100000
 
 static struct ibv_pd *pd;
 static struct ibv_cq *cq;

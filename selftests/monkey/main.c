@@ -86,8 +86,9 @@ static void open_side(struct side *side, const char *name)
 	must(ibv_query_gid(side->pd->context, 1, 1, &side->gid), "reading the GID");
 	side->memory = memset(need(aligned_alloc(4096, 4 * SPAN), "allocating"), 'm', 4 * SPAN);
 	memset(side->memory + SPAN, 0, SPAN);
-	side->open = need(ibv_reg_mr(side->pd, side->memory + SPAN, SPAN, remote | writes), "an MR");
-	side->read_only = need(ibv_reg_mr(side->pd, side->memory + 2 * SPAN, SPAN, remote), "an MR");
+	side->open = ibv_reg_mr(side->pd, side->memory + SPAN, SPAN, remote | writes);
+	side->read_only = ibv_reg_mr(side->pd, side->memory + 2 * SPAN, SPAN, remote);
+	need(side->open ? side->read_only : NULL, "registering memory");
 	for (int kind = 0; kind < KINDS; kind++)
 		for (int i = 0; i < SLOTS; i++)
 			pthread_rwlock_init(&side->slots[kind][i].lock, NULL);

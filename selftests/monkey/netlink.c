@@ -106,7 +106,8 @@ static void put_rail(struct nlmsghdr *request, bool spare_eth0)
 					     "rxe0/1", "rxe0/", "local", "" };
 	struct nlattr *nest = mnl_attr_nest_start(request, BRAID_A_RAIL);
 
-	mnl_attr_put_strz(request, BRAID_A_RAIL_NAME, names[below(ARRAY_SIZE(names)) ?: spare_eth0]);
+	mnl_attr_put_strz(request, BRAID_A_RAIL_NAME,
+			  names[below(ARRAY_SIZE(names)) ?: spare_eth0]);
 	if (!below(4))
 		mnl_attr_put(request, BRAID_A_RAIL_STANDBY, 0, "");
 	if (!below(4))

@@ -16,7 +16,9 @@ static struct ibv_mr *some_mr(struct side *side)
 
 static uint64_t place_in(const struct ibv_mr *mr, uint32_t length)
 {
-	return (uintptr_t)mr->addr + mostly(length < mr->length ? below(mr->length - length) & ~7 : 0);
+	uint32_t offset = length < mr->length ? below(mr->length - length) : 0;
+
+	return (uintptr_t)mr->addr + mostly(offset & ~7);
 }
 
 static struct ibv_sge some_bytes(struct side *side, uint32_t length)
