@@ -3,10 +3,13 @@
 #   make deps                  install Debian's build dependencies
 #   make [module | userlib]    build under O
 #   make install | uninstall   honour KVER, DESTDIR and PREFIX
+#   make install-wireshark     the dissector, which needs libwireshark-dev
 #   make deb                   Debian packages, under O
 #   make clean
 #   make demo | lint           these run in the lab, which sets itself up
 #   make test | bench | soak   the same; T=NAME picks one
+#   make races                 some scenarios under KCSAN
+#   make coverage              the lines that the last tests reached
 #   make test-newest           the tests on the newest kernel in backports
 #
 # RDMA_CORE=FOLDER names the source of the installed rdma-core, which is
@@ -128,6 +131,17 @@ $(opensm): $(opensm_objects)
 
 -include $(provider_objects:.o=.d) $(opensm_objects:.o=.d)
 
+# Apart from the rest, since Wireshark's headers bring many packages.
+wireshark := $(out)/wireshark/braid.so
+wireshark_flags = $(user_flags) -Wno-missing-field-initializers -fPIC -fvisibility=hidden \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags wireshark))
+
+$(out)/wireshark/%.o: userlib/wireshark/%.c userlib/wireshark/fields.h Makefile
+	$(call compile,$(wireshark_flags))
+
+$(wireshark): $(patsubst userlib/%.c,$(out)/%.o,$(wildcard userlib/wireshark/*.c))
+	$(call link,-shared -z defs -lwireshark -lwsutil)
+
 manuals := $(patsubst userlib/%.scd,$(out)/%,$(wildcard userlib/man/*.scd))
 
 $(out)/man/%: userlib/man/%.scd
@@ -135,7 +149,8 @@ $(out)/man/%: userlib/man/%.scd
 	@mkdir -p $(@D)
 	$(quiet)scdoc <$< >$@
 
-.PHONY: provider programs opensm manuals
+.PHONY: provider programs opensm manuals wireshark
+wireshark: $(wireshark)
 manuals: $(manuals)
 provider: $(provider)
 programs: $(programs)
@@ -164,9 +179,11 @@ unit_dir := $(DESTDIR)$(PREFIX)/lib/systemd/system
 share := $(DESTDIR)$(PREFIX)/share
 completion := $(share)/bash-completion/completions/braidctl
 manual_file = $(share)/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
+firewall_service := $(DESTDIR)$(PREFIX)/lib/firewalld/services/braid.xml
+dissector = $(DESTDIR)$(shell pkg-config --variable=plugindir wireshark)/epan/braid.so
 driver_file := $(DESTDIR)/etc/libibverbs.d/braid.driver
 
-.PHONY: deps install install-module install-userlib uninstall deb clean
+.PHONY: deps install install-module install-userlib install-wireshark uninstall deb clean
 deps: sudo := $(if $(filter 0,$(shell id -u)),,sudo)
 deps:
 	$(sudo) apt-get update
@@ -185,15 +202,20 @@ install-userlib: userlib
 	sed -i 's|@BINDIR@|$(BINDIR)|' $(addprefix $(unit_dir)/,$(notdir $(units)))
 	install -D -m 644 userlib/braidctl/braidctl.bash $(completion)
 	install -D -m 644 -t $(share)/braid userlib/braidctl/braid.nft
+	install -D -m 644 userlib/braidctl/braid.xml $(firewall_service)
 	$(foreach page,$(manuals),install -D -m 644 $(page) $(call manual_file,$(page)) &&) true
 	install -D -m 644 $(provider) $(DESTDIR)$(provider_stem)$(provider_suffix)
 	echo 'driver $(provider_stem)' | install -D -m 644 /dev/stdin $(driver_file)
 	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(opensm)
 	$(ldconfig)
 
+install-wireshark: $(wireshark)
+	install -D -m 644 $(wireshark) $(dissector)
+
 uninstall:
 	rm -rf $(module_dir) $(share)/braid
 	rm -f $(addprefix $(DESTDIR)$(BINDIR)/,$(notdir $(programs))) $(driver_file) $(completion) \
+		$(firewall_service) $(dissector) \
 		$(addprefix $(unit_dir)/,$(notdir $(units))) \
 		$(foreach page,$(manuals),$(call manual_file,$(page))) \
 		$(DESTDIR)$(provider_stem)-rdmav*.so $(DESTDIR)$(LIBDIR)/$(notdir $(opensm))
@@ -210,11 +232,11 @@ deb:
 
 # O may hold more than our output.
 clean:
-	rm -rf $(out)/module-* $(out)/provider-* $(addprefix $(out)/,$(program_folders) opensm man deb)
+	rm -rf $(out)/module-* $(out)/provider-* $(addprefix $(out)/,$(program_folders) opensm wireshark man deb)
 
 # The lab
 
-.PHONY: demo test test-newest bench soak lint
+.PHONY: demo test test-newest bench soak races coverage lint
 demo:
 	@qemu-test/enter run qemu-test/demo
 test:
@@ -225,5 +247,9 @@ bench:
 	@qemu-test/enter develop selftests/bench/run $(T)
 soak:
 	@qemu-test/enter develop selftests/run --soak $(T)
+races:
+	@qemu-test/enter develop selftests/run --races $(or $(T),churn domains faults monkey)
+coverage:
+	@qemu-test/enter develop selftests/coverage
 lint:
 	@qemu-test/enter develop scripts/lint

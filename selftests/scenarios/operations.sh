@@ -116,15 +116,36 @@ deny_by_default() {
 	}"
 }
 
+passes_all() {
+	each "h1 h2" shape 10mbit
+	all_rails_work h1 h2
+	on A caster -n 50 -e 50 -f braid1 braid2 | all_got 50 1
+	equal "$(counter h1 tx_group_casts)" 50
+}
+
 firewall() {
 	two_rails
 	each "h1 h2" deny_by_default
 	unreachable h1 h2
 	each "h1 h2" deny_by_default 'include "/usr/share/braid/braid.nft"'
-	each "h1 h2" shape 10mbit
-	all_rails_work h1 h2
-	on A caster -n 50 -e 50 -f braid1 braid2 | all_got 50 1
-	equal "$(counter h1 tx_group_casts)" 50
+	passes_all
+}
+
+# Its default zone lets in nothing but SSH and DHCP.
+firewalld() {
+	two_rails
+	on A sh -ec 'mkdir -p /run/dbus; mount -t tmpfs tmpfs /var/log; mount -t tmpfs tmpfs /var/lib
+		mkdir /var/lib/dbus; dbus-uuidgen --ensure'
+	time_limit=600 spawn bus A dbus-daemon --system --nofork --nopidfile --print-address
+	printed bus unix:
+	time_limit=600 spawn daemon h2 firewalld --nofork --nopid
+	await 120 on h2 firewall-cmd --state
+	unreachable h1 h2
+	on h2 firewall-cmd --add-service=braid
+	on h2 firewall-cmd --zone=trusted --add-interface=braid2
+	passes_all
+	stop daemon || true
+	stop bus || true
 }
 
 # completes WORD...: the last is being typed
@@ -159,4 +180,5 @@ check "monitor tells of rails, paths and addresses" events
 check "top has the rates of each rail and peer" rates
 check "tracepoints show packets, completions and changes" tracepoints
 check "the shipped rules suffice under a firewall that denies by default" firewall
+check "firewalld's service does too" firewalld
 check "bash completes commands, options and names, and quotes those" completion
