@@ -175,7 +175,7 @@ connects() {
 # debug kernel for seconds, and tests are not about time: so QPs are patient.
 checker_command() {
 	checker=(checker "$1" -S "$seed" -w 60 -t 17)
-	[[ ${lab_kernel:?} != debug ]] || checker+=(-t 19)
+	[[ ${lab_kernel:?} != debug && $lab_kernel != races ]] || checker+=(-t 19)
 }
 
 # start_traffic CLIENT SERVER [mix|stream [OPTION...]]: as the job "traffic"

@@ -102,3 +102,12 @@ migrate() {
 	echo "$pid" >"/run/$guest.pid"
 	io_priority "$guest" high
 }
+
+# region_driver GUEST bind|unbind: give its region to the module or take it away, if need be
+region_driver() {
+	# shellcheck disable=SC2016 # The guest's shell expands these.
+	on "$1" sh -ec 'function=$(grep -lx 0x1110 /sys/bus/pci/devices/*/device | cut -d/ -f6)
+		cd /sys/bus/pci/drivers/rdma_braid
+		[ -e $function ] && done=bind || done=unbind
+		[ $1 = $done ] || echo $function >$1' sh "$2"
+}

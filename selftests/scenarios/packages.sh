@@ -3,25 +3,13 @@
 # Debian's packages. They are installed outside the guest, since DKMS would compile
 # for an hour under emulation, into a layer that the guest then boots from.
 
-# shellcheck source=selftests/lib.sh
-. /src/selftests/lib.sh
+# shellcheck source=selftests/layer.sh
+. /src/selftests/layer.sh
 
-out=/cache/packages layer=/run/stage
-
-# in_layer COMMAND...
-in_layer() {
-	mkdir -p $layer /run/layer.work /run/layer
-	# shellcheck disable=SC2016 # The inner shell expands these.
-	unshare --mount sh -ec 'mount -t overlay -o "lowerdir=/,upperdir=$1,workdir=/run/layer.work" \
-			overlay /run/layer
-		shift
-		for folder in dev proc cache; do mount --rbind /$folder /run/layer/$folder; done
-		exec chroot /run/layer "$@"' sh $layer "$@"
-}
+out=/cache/packages
 
 built() {
-	RDMA_CORE=/cache/braid/rdma-core-$(dpkg-query -Wf '${source:Version}' libibverbs-dev) \
-		make -C /src O=$out deb
+	RDMA_CORE=$rdma_core make -C /src O=$out deb
 	lintian --allow-root --fail-on error,warning $out/deb/*.changes
 }
 
@@ -49,13 +37,6 @@ does_not_load() {
 	on A sysctl kernel.modprobe=/sbin/modprobe
 }
 
-main_job() {
-	namespaces A h1 h2
-	wire h1 h2 2
-	braid_pair h1 h2
-	says '^ 65536 +100 ' pair h1 h2 ib_write_bw -F -n 100
-}
-
 other_rdma_core() {
 	local said
 
@@ -75,18 +56,14 @@ unsigned() {
 }
 
 purged() {
-	in_layer dpkg --purge braid-{tools,dkms,provider,opensm}
+	in_layer dpkg --purge braid-{tools,dkms,provider,opensm,wireshark}
 	equal "$(find $layer -ipath '*braid*')" ''
 }
 
 check "make deb builds packages that lintian passes" built
 check "they install, and DKMS builds the module" installed
 
-# shellcheck disable=SC2034 # The lab reads them.
-lab_bare=y lab_kernel=stock lab_newest=''
-guests A
-boot
-on A mount -t tmpfs tmpfs /src
+boot_layer
 check "a module that does not load is explained" does_not_load
 check "without the checkout, two devices carry perftest" main_job
 check "a provider for another rdma-core refuses to load" other_rdma_core
