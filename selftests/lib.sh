@@ -228,8 +228,10 @@ has_devices() {
 		xargs)" "${*:2}"
 }
 
-# Deleting a namespace takes its devices too, but only some time later.
+# Deleting a namespace takes its devices too, but only some time later. A closed TCP socket
+# whose peer has gone first would keep its namespace for two minutes.
 remove_namespaces() {
-	on "$1" ip -all netns delete
+	on "$1" sh -ec 'ip -all netns exec sh -c "echo 1 >/proc/sys/net/ipv4/tcp_orphan_retries"
+		ip -all netns delete' >/dev/null
 	await 30 has_devices "$@"
 }

@@ -81,7 +81,7 @@ disconnect_nvme() {
 }
 
 # B's /run/export, over version 4 alone, which needs no rpcbind. Opens
-# would wait out the grace period, and it can be ended only if clients are being tracked.
+# would wait out the grace period, which newer kernels end early only with nfsdcld.
 serve_nfs() {
 	on A modprobe -a rpcrdma nfsv4
 	# shellcheck disable=SC2016 # The guest's shell expands it.
@@ -96,9 +96,10 @@ serve_nfs() {
 		rpc.mountd -N 2 -N 3 >/dev/null 2>&1
 		cd /proc/fs/nfsd
 		echo -3 >versions
+		echo 10 >nfsv4gracetime
 		echo rdma 20049 >portlist
 		echo 4 >threads
-		echo Y >v4_end_grace || grep -q Y v4_end_grace'
+		echo Y >v4_end_grace 2>/dev/null || true'
 }
 
 mount_nfs() {
