@@ -110,6 +110,23 @@ differing_speeds() {
 	end_traffic
 }
 
+# Senders pause to let a queue drain, twice a second. This one outlasts that, and never drains.
+long_queue() {
+	local delay
+
+	namespaces A h1 h2
+	wire h1 h2
+	braid_pair h1 h2
+	reaches h1 h2
+	start_traffic h1 h2 stream -t 20
+	for delay in 5 100 250 450 700 700 700 700; do
+		shape h1 10mbit "${delay}ms"
+		carries h1
+	done
+	shape h1 10mbit
+	end_traffic
+}
+
 # numbered PREFIX PREFIX PREFIX PREFIX: two for each host
 numbered() {
 	two_hosts
@@ -167,6 +184,7 @@ check "one subnet, but only like-numbered NICs are joined" like_numbered
 check "rails and ends of differing MTUs" differing_mtus
 check "a hop with a smaller MTU than both ends" narrow_hop
 check "the faster rail takes more" differing_speeds
+check "a QP goes on when its round trip grows to 0.7 s" long_queue
 check "IPv6 rails" numbered fd0{1,2}::1/64 fd0{1,2}::2/64
 check "rails with only link-local addresses" numbered - - - -
 check "an IPv4 rail beside an IPv6 one" numbered 10.1.0.1/24 fd02::1/64 10.1.0.2/24 fd02::2/64

@@ -313,6 +313,9 @@ static void begin_pause(struct braid_path *path, u64 late)
 	u64 target = own_target(path), now = path->conn->now;
 	u64 length = max(path->srtt, path->newest_rtt);
 
+	/* Where a round trip outlasts an epoch, each pause would run into the next. */
+	if (now < window->pause_end + length)
+		return;
 	if (window->full_at + length >= now &&
 	    (window->doubts || !(window->epoch % TRUSTED_EPOCHS))) {
 		window->doubts -= !!window->doubts;
