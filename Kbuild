@@ -19,8 +19,8 @@ subdir-ccflags-$(call has,resize_user_cq,rdma/ib_verbs.h) += -DBRAID_HAVE_RESIZE
 obj-m += rdma_braid.o
 obj-$(if $(filter y,$(BRAID_TESTS)),m) += selftests/kunit/
 
-# The tests count the lines that they reach, on a kernel that has gcov.
-GCOV_PROFILE := $(BRAID_TESTS)
+# A soak counts the lines that it reaches, on a kernel that has gcov.
+GCOV_PROFILE := $(BRAID_COVERAGE)
 
 rdma_braid-y := $(addprefix drivers/, \
 	ah.o counters.o cq.o direct.o event.o group.o key.o main.o memory.o \

@@ -9,7 +9,7 @@
 #   make demo | lint           these run in the lab, which sets itself up
 #   make test | bench | soak   the same; T=NAME picks one
 #   make races                 some scenarios under KCSAN
-#   make coverage              the lines that the last tests reached
+#   make coverage              the lines that the last soak reached
 #   make test-newest           the tests on the newest kernel in backports
 #
 # RDMA_CORE=FOLDER names the source of the installed rdma-core, which is

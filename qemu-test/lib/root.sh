@@ -51,7 +51,7 @@ mount_root() {
 	mkdir -p "$lab_root" "$stage/usr/lib"
 	# A real /lib in this layer would hide the link in the one below.
 	ln -s usr/lib "$stage/lib"
-	[[ $1 == stock ]] || tests=(BRAID_TESTS=y)
+	[[ $1 == stock ]] || tests=(BRAID_TESTS=y "BRAID_COVERAGE=${soak:-}")
 	[[ ${lab_bare:-} ]] || quietly make -C /src -j"$(nproc)" O=/cache/build KVER="$2" \
 		"${tests[@]}" DESTDIR="$stage" PREFIX=/usr install
 	index_modules "$2" "$stage" "$index"

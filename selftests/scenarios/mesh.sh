@@ -247,7 +247,7 @@ check "random groups cross exactly the links of their XY paths" random_groups
 check "a group has two sources, which listen too" two_sources
 check "opposite corners use XY and YX, for RC and rdma_cm" corners
 check "a QP in one row outlives links and a relay" row_survives
-check "both ends know of a cable that works one way" one_way_cables
+soaking check "both ends know of a cable that works one way" one_way_cables
 soaking check "every pair outlives each link and each relay" every_pair
 check "a tree goes round a dead link" tree_heals
 check "a row that is a ring" rings
