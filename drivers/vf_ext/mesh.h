@@ -81,10 +81,15 @@ struct braid_mesh_hello {
 	struct braid_wire_seal seal;
 };
 
-/* A question or its answer. @digest is of all records. */
+/*
+ * A question or its answer.
+ * @digest: of all records
+ * @down: its sender takes the cable for dead
+ */
 struct braid_mesh_beacon {
 	__be32 digest;
-	u8 reserved[12];
+	u8 down;
+	u8 reserved[11];
 };
 
 /* What a host says of itself. A @sequence of 0 is nobody. @limit is its least cable's. */

@@ -3,8 +3,8 @@
  * Cables: who is at the far end of each, and whether it works.
  *
  * Whatever comes in shows that a cable is alive, except a question: a neighbour that
- * does not hear us goes on asking. Only a cable that has been sent on and stays silent
- * is asked, so an idle mesh that is whole runs no timer.
+ * does not hear us goes on asking. A cable is asked only if it has been sent on and stays
+ * silent, or if either end takes it for dead, so an idle mesh that is whole runs no timer.
  */
 #include <linux/utsname.h>
 
@@ -56,7 +56,7 @@ static void set_up(struct braid_cable *cable, bool up)
 
 static void beacon(struct braid_cable *cable, u8 type)
 {
-	const struct braid_mesh_beacon beacon = { cpu_to_be32(cable->mesh->digest) };
+	const struct braid_mesh_beacon beacon = { cpu_to_be32(cable->mesh->digest), !cable->up };
 
 	braid_mesh_say(cable, type, &beacon, sizeof(beacon));
 }
@@ -101,6 +101,9 @@ static void hear_beacon(struct braid_cable *cable, u8 type, const struct braid_c
 		beacon(cable, BRAID_MESH_ANSWER);
 	else if (!cable->up && cable->limit)
 		set_up(cable, true);
+	/* Routes avoid it by now, so no packet of ours would find out. */
+	if (heard.down)
+		braid_cable_doubt(cable);
 	if (be32_to_cpu(heard.digest) == cable->mesh->digest) {
 		cable->disputes = 0;
 		return;

@@ -125,17 +125,20 @@ row_survives() {
 }
 
 # The end that is not heard goes on getting the other's questions, now sooner and now later.
+# The last pings reach it after the news of the failure has, which goes round without delay.
 one_way_cables() {
 	local y
 
 	for y in 0 1 2 3; do
 		reaches "m2$y" "m1$y"
-		on "m2$y" tc qdisc replace dev west root netem delay 20ms 15ms
+		on "m2$y" tc qdisc replace dev west root netem delay 70ms 15ms
 		echo "m2$y west" >>/run/silenced
+		spawn pings "m2$y" ping -i 0.01 "${address[m1$y]}"
+		printed pings 'bytes from'
 		silence "m1$y" east
-		on "m2$y" ping -c 1 -W 1 "${address[m1$y]}" || true
 		rail_is "m2$y" west '.reason == "no-answer"'
 		rail_is "m1$y" east '.reason == "no-answer"'
+		stop pings INT >/dev/null
 		after_case
 	done
 }
@@ -247,7 +250,7 @@ check "random groups cross exactly the links of their XY paths" random_groups
 check "a group has two sources, which listen too" two_sources
 check "opposite corners use XY and YX, for RC and rdma_cm" corners
 check "a QP in one row outlives links and a relay" row_survives
-soaking check "both ends know of a cable that works one way" one_way_cables
+check "both ends know of a cable that works one way" one_way_cables
 soaking check "every pair outlives each link and each relay" every_pair
 check "a tree goes round a dead link" tree_heals
 check "a row that is a ring" rings
