@@ -50,7 +50,7 @@ int braid_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
 		return -EINVAL;
 	spin_lock_init(&cq->lock);
 	spin_lock_init(&cq->poll_lock);
-	mutex_init(&cq->resize_mutex);
+	mutex_init(&cq->mutex);
 	INIT_WORK(&cq->work, notify);
 	ib->cqe = roundup_pow_of_two(attr->cqe);
 	err = braid_queue_init(&cq->queue, ib->cqe, udata ? sizeof(struct ib_uverbs_wc) :
@@ -66,10 +66,24 @@ int braid_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
 /*
  * Waits for the callbacks that are due. Each QP does so as it goes, since ib_core
  * takes its own part of a CQ apart before it tells the driver.
+ *
+ * NVMe calls from workqueues that serve reclaim, which may cancel this work but not
+ * flush it. So we take its place, for as long as it is disabled.
  */
 void braid_cq_settle(struct ib_cq *ib)
 {
-	flush_work(&cq_of(ib)->work);
+	struct braid_cq *cq = cq_of(ib);
+
+	guard(mutex)(&cq->mutex);
+	disable_work_sync(&cq->work);
+	local_bh_disable();
+	notify(&cq->work);
+	local_bh_enable();
+	enable_work(&cq->work);
+	/* Pairs with queue_work() in raise(): it finds the work enabled, or we find its event. */
+	smp_mb();
+	if (READ_ONCE(cq->events))
+		queue_work(system_bh_wq, &cq->work);
 }
 
 int braid_destroy_cq(struct ib_cq *ib, struct ib_udata *udata)
@@ -106,7 +120,7 @@ int braid_resize_cq(struct ib_cq *ib, BRAID_CQE_TYPE cqe, struct ib_udata *udata
 	if (!cqe || !braid_within(ib->device, "cqe", cqe, BRAID_MAX_CQE) ||
 	    (udata && udata->outlen < sizeof(resp)))
 		return -EINVAL;
-	guard(mutex)(&cq->resize_mutex);
+	guard(mutex)(&cq->mutex);
 	if (cqe > cq->queue.depth)
 		err = braid_queue_init(&queue, roundup_pow_of_two(cqe), cq->queue.stride, udata,
 				       &resp.ring);

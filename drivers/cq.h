@@ -14,7 +14,7 @@ struct braid_cq {
 	struct braid_queue queue;
 	spinlock_t lock; /* adding entries; with bottom halves off */
 	spinlock_t poll_lock; /* a kernel consumer's taking them */
-	struct mutex resize_mutex; /* outside both; replacing @queue takes all three */
+	struct mutex mutex; /* outside both: standing in for @work; with both, replacing @queue */
 	bool overflowed;
 	unsigned long events;
 	struct work_struct work;

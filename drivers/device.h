@@ -30,9 +30,10 @@
 /**
  * struct braid_device - the netdev's private part
  * @link: in braid_devices
- * @adoption: whether it takes every VF for a rail, and how; under the RTNL
+ * @adoption: whether it takes every VF for a rail, how, and whose; under the RTNL
  * @by_host: the host's administrator made it
  * @opened: a program has had it; under the node's mutex
+ * @cgroup: the id of the one from which alone it opens, or 0; likewise
  * @qps: by number; RCU
  * @ahs: by number; its lock guards what they hold too
  * @keys: of MRs and windows; RCU
@@ -46,10 +47,11 @@ struct braid_device {
 	struct {
 		struct braid_rail_settings settings;
 		bool wanted;
-		bool from_host;
+		u64 net_cookie;
 	} adoption;
 	bool by_host;
 	bool opened;
+	u64 cgroup;
 	struct xarray qps;
 	atomic_t nr_qps;
 	u32 next_qpn;
@@ -93,8 +95,11 @@ int braid_adoption_stop(struct braid_device *device, struct netlink_ext_ack *ext
 
 /* vf_ext/locality.c, under the RTNL */
 void braid_locality_update(struct braid_device *device);
-int braid_locality_join(struct braid_device *device, const char *domain,
+int braid_locality_join(struct braid_device *device, const char *domain, u64 cgroup,
 			struct netlink_ext_ack *extack);
+
+/* The same file, under the node's mutex */
+bool braid_locality_may_open(struct braid_device *device);
 
 /* counters.c */
 extern const struct rdma_stat_desc braid_counters[BRAID_COUNTS];

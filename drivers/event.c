@@ -49,13 +49,18 @@ static void notify(const struct braid_change *event, struct net *net)
 /* Interrupts must be on. As in a dump, the first namespace hears of every device. */
 void braid_event(const struct braid_change *event)
 {
-	struct net *net;
+	struct net_device *netdev = event->node->netdev;
+	struct net *net = NULL;
 
 	trace_braid_change(event);
 	notify(event, &init_net);
-	/* One that is being dismantled may have lost its netlink socket. */
+	/*
+	 * One that is being dismantled may have lost its netlink socket, and does not wait
+	 * for a netdev that has left it.
+	 */
 	scoped_guard(rcu)
-		net = maybe_get_net(dev_net(event->node->netdev));
+		if (READ_ONCE(netdev->reg_state) == NETREG_REGISTERED)
+			net = maybe_get_net(dev_net(netdev));
 	if (!net)
 		return;
 	if (!net_eq(net, &init_net))

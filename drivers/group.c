@@ -43,7 +43,7 @@ static int attach(struct ib_qp *ib, const union ib_gid *gid)
 	struct braid_device *device = braid_device_of(ib->device);
 	struct braid_member *member;
 
-	guard(mutex)(&device->node.mutex);
+	guard(braid_noio)(&device->node.mutex);
 	if (!braid_within(ib->device, "number of attachments", device->nr_members + 1,
 			  BRAID_MAX_MEMBERS))
 		return -ENOMEM;
@@ -80,7 +80,7 @@ int braid_detach_mcast(struct ib_qp *ib, union ib_gid *gid, u16 lid)
 	struct braid_device *device = braid_device_of(ib->device);
 	struct braid_member *member;
 
-	guard(mutex)(&device->node.mutex);
+	guard(braid_noio)(&device->node.mutex);
 	member = find(device, gid, ib->qp_num);
 	if (!member)
 		return -EINVAL;

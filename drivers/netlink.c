@@ -38,6 +38,7 @@ static const struct nla_policy policy[__BRAID_A_MAX] = {
 	[BRAID_A_MESH_Y] = NLA_POLICY_MAX(NLA_U8, BRAID_MESH_SIDE - 1),
 	[BRAID_A_KEY]	= NLA_POLICY_EXACT_LEN(BRAID_KEY_SIZE),
 	[BRAID_A_ADDRESS] = ADDRESS_POLICY,
+	[BRAID_A_CGROUP] = { .type = NLA_U64 },
 };
 
 bool braid_device_matches(struct braid_device *device, struct net *net,
@@ -169,6 +170,8 @@ static int change_rule(struct sk_buff *skb, struct genl_info *info)
 /* A container may have been given CAP_NET_ADMIN, and names are easy to guess. */
 static int join_domain(struct sk_buff *skb, struct genl_info *info)
 {
+	const struct nlattr *cgroup = info->attrs[BRAID_A_CGROUP];
+
 	if (!net_eq(genl_info_net(info), &init_net) || !netlink_capable(skb, CAP_SYS_ADMIN)) {
 		GENL_SET_ERR_MSG(info, "only the host's administrator can join a domain");
 		return -EPERM;
@@ -176,7 +179,7 @@ static int join_domain(struct sk_buff *skb, struct genl_info *info)
 	if (GENL_REQ_ATTR_CHECK(info, BRAID_A_DOMAIN))
 		return -EINVAL;
 	return braid_locality_join(info->user_ptr[0], nla_data(info->attrs[BRAID_A_DOMAIN]),
-				   info->extack);
+				   cgroup ? nla_get_u64(cgroup) : 0, info->extack);
 }
 
 static int announce_pause(struct sk_buff *skb, struct genl_info *info)

@@ -186,14 +186,12 @@ static int get_stats(struct ib_device *ib, struct rdma_hw_stats *stats, u32 port
 	return BRAID_COUNTS;
 }
 
-/* ib_core shows every device in every namespace, unless it is told otherwise. */
 static int alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata)
 {
 	struct braid_device *device = braid_device_of(context->device);
-	struct braid_node *node = &device->node;
 
-	guard(mutex)(&node->mutex);
-	if (*node->domain && !net_eq(current->nsproxy->net_ns, dev_net(node->netdev))) {
+	guard(braid_noio)(&device->node.mutex);
+	if (!braid_locality_may_open(device)) {
 		/* The ioctl that brought us here would leak the task that it has noted. */
 		put_task_struct(context->res.task);
 		context->res.task = NULL;

@@ -299,7 +299,7 @@ static bool report_device(struct report *report)
 	struct braid_rail *rail;
 	struct braid_rule *rule;
 
-	guard(mutex)(&node->mutex);
+	guard(braid_noio)(&node->mutex);
 	if (!report->skip) {
 		if (xchg(&node->changed, 0))
 			braid_node_refresh(node);

@@ -119,7 +119,7 @@ void braid_qps_evict(struct braid_device *device)
 	struct braid_qp *qp;
 	unsigned long qpn;
 
-	guard(mutex)(&device->node.mutex);
+	guard(braid_noio)(&device->node.mutex);
 	guard(rcu)();
 	xa_for_each(&device->qps, qpn, qp) {
 		braid_qp_lock(qp);
@@ -146,7 +146,7 @@ void braid_qp_reset(struct braid_qp *qp)
 	bool connected;
 
 	/* The mutex keeps the endpoint from being between two peers. */
-	scoped_guard(mutex, &node->mutex) {
+	scoped_guard(braid_noio, &node->mutex) {
 		braid_qp_lock(qp);
 		qp->silent = true;
 		connected = qp->endpoint.flow.conn;
@@ -217,7 +217,7 @@ static int move(struct braid_qp *qp, enum ib_qp_state from, enum ib_qp_state to,
 {
 	int err = 0;
 
-	guard(mutex)(&qp->device->node.mutex);
+	guard(braid_noio)(&qp->device->node.mutex);
 	if (braid_qp_connected(qp) && to == IB_QPS_RTR && READ_ONCE(qp->state) == from)
 		err = prepare_connection(qp, attr);
 	if (err)

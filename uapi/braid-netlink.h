@@ -43,7 +43,8 @@
  *	and returns when both are gone.
  * @BRAID_CMD_JOIN: BRAID_A_NAME and BRAID_A_DOMAIN, once, before any program has
  *	opened the device. Only from the first network namespace, and only with
- *	CAP_SYS_ADMIN too.
+ *	CAP_SYS_ADMIN too. With BRAID_A_CGROUP, only programs in or below that one
+ *	can open the device.
  * @BRAID_CMD_PAUSE: BRAID_A_NAME and BRAID_A_PAUSE. For that long, peers' QPs do not
  *	give up on the device. 0 ends a pause.
  * @BRAID_CMD_MESH: BRAID_A_NAME, BRAID_A_MESH_X and BRAID_A_MESH_Y, before the first
@@ -87,6 +88,7 @@ enum braid_attr {
 	BRAID_A_KEY,			/* BRAID_KEY_SIZE bytes */
 	BRAID_A_ADDRESS,		/* IP address */
 	BRAID_A_EVENT,			/* nest */
+	BRAID_A_CGROUP,			/* u64: an id in the unified hierarchy */
 	__BRAID_A_MAX
 };
 

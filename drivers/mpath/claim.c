@@ -62,6 +62,7 @@ void braid_claims_challenge(struct braid_peer *peer)
 		return;
 	peer->challenges = CHALLENGES + 1;
 	peer->challenged_at = ktime_get_ns();
+	peer->answered = false;
 	peer->asked_at = jiffies - CHALLENGE_INTERVAL;
 	braid_node_kick(peer->node);
 }
@@ -253,8 +254,7 @@ unsigned long braid_claims_run(struct braid_peer *peer)
 
 	if (!peer->challenges)
 		return MAX_JIFFY_OFFSET;
-	if (peer->greeted_at > peer->challenged_at ||
-	    braid_peer_heard_at(peer) > peer->challenged_at) {
+	if (peer->answered || braid_peer_heard_at(peer) > peer->challenged_at) {
 		peer->challenges = 0;
 		rivals(peer, true);
 		return MAX_JIFFY_OFFSET;

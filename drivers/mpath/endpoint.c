@@ -78,7 +78,7 @@ void braid_endpoint_disconnect(struct braid_node *node,
 {
 	struct braid_peer *peer;
 
-	guard(mutex)(&node->mutex);
+	guard(braid_noio)(&node->mutex);
 	peer = rcu_dereference_protected(endpoint->peer,
 					 lockdep_is_held(&node->mutex));
 	braid_peer_lock(peer);

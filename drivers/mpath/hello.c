@@ -8,6 +8,7 @@
  * claim a name, so once a peer is known its token goes only to its own rails.
  */
 #include <linux/etherdevice.h>
+#include <linux/unaligned.h>
 #include <net/ipv6.h>
 
 #include "../vf_ext/vf_ext.h"
@@ -161,16 +162,30 @@ static void send_to_peer(struct braid_peer *peer, struct sk_buff *skb, bool wide
 	consume_skb(skb);
 }
 
+/*
+ * What an ASK has in place of a wanted address, and its answer returns. Anyone can repeat
+ * a sealed greeting, so with a key only such an answer shows that a peer is alive.
+ */
+static struct in6_addr challenge_to(const struct braid_peer *peer)
+{
+	struct in6_addr challenge = {};
+
+	if (peer->node->keyed)
+		put_unaligned_be64(peer->challenged_at, challenge.s6_addr);
+	return challenge;
+}
+
 /* A peer that we have to @ask may be hard to reach, so that takes every path. */
 void braid_hello_describe(struct braid_peer *peer, bool ask)
 {
+	const struct in6_addr challenge = challenge_to(peer);
 	struct braid_node *node = peer->node;
 
 	if (ask)
 		peer->asked_at = jiffies;
 	send_to_peer(peer, compose(node, ask ? BRAID_GREETING_ASK :
 					       BRAID_GREETING_DESCRIBE,
-				   &node->description, NULL), ask);
+				   &node->description, ask ? &challenge : NULL), ask);
 }
 
 void braid_hello_lookup(struct braid_peer *peer, const struct in6_addr *wanted)
@@ -201,7 +216,8 @@ struct visit {
 static void reply(const struct visit *visit, u8 type,
 		  const struct braid_description *description)
 {
-	struct sk_buff *skb = compose(visit->node, type, description, NULL);
+	struct sk_buff *skb = compose(visit->node, type, description,
+				      type == BRAID_GREETING_DESCRIBE ? &visit->wanted : NULL);
 
 	if (skb)
 		address_to(skb, visit->greeting->header.src, visit->greeting->token,
@@ -317,6 +333,7 @@ static void take_description(const struct visit *visit)
 {
 	const struct braid_wire_greeting *greeting = visit->greeting;
 	struct braid_peer *peer = visit->peer ?: welcome(visit);
+	struct in6_addr challenge;
 
 	if (!peer)
 		return;
@@ -326,6 +343,8 @@ static void take_description(const struct visit *visit)
 	if ((s32)(be32_to_cpu(greeting->version) - peer->description.version) < 0)
 		return;
 
+	challenge = challenge_to(peer);
+	peer->answered |= ipv6_addr_equal(&visit->wanted, &challenge);
 	peer->greeted_at = ktime_get_ns();
 	list_move_tail(&peer->link, &visit->node->peers);
 	read_description(greeting, &peer->description);
@@ -408,7 +427,8 @@ static bool take(struct visit *visit)
 
 	/* One that still has the token of our former self starts over. */
 	if (type == BRAID_GREETING_SEEK || (type == BRAID_GREETING_ASK && !proved)) {
-		if (ipv6_addr_any(&visit->wanted) || holder(visit) == visit->node->self)
+		if (type == BRAID_GREETING_ASK || ipv6_addr_any(&visit->wanted) ||
+		    holder(visit) == visit->node->self)
 			reply(visit, BRAID_GREETING_OFFER, NULL);
 		return true;
 	}

@@ -165,7 +165,7 @@ void braid_node_pause(struct braid_node *node, u32 ms, u32 for_ms)
 {
 	struct braid_peer *peer, *shard;
 
-	guard(mutex)(&node->mutex);
+	guard(braid_noio)(&node->mutex);
 	if (!for_ms && !node->pause_ms)
 		return;
 	node->pause_ms = ms;
@@ -183,7 +183,7 @@ void braid_node_ping(struct braid_node *node, const struct in6_addr *address)
 {
 	struct braid_peer *peer;
 
-	guard(mutex)(&node->mutex);
+	guard(braid_noio)(&node->mutex);
 	scoped_guard(rcu)
 		peer = braid_claim_holder(node, address);
 	if (!peer) {
@@ -274,7 +274,7 @@ static void control(struct work_struct *work)
 	struct braid_endpoint *endpoint;
 	struct braid_peer *peer, *next;
 
-	guard(mutex)(&node->mutex);
+	guard(braid_noio)(&node->mutex);
 	if (xchg(&node->changed, 0))
 		braid_node_refresh(node);
 	braid_hello_run(node);
@@ -304,7 +304,7 @@ static int make_own_peers(struct braid_node *node)
 	__be64 token;
 	int err;
 
-	guard(mutex)(&node->mutex);
+	guard(braid_noio)(&node->mutex);
 	node->limbo = braid_peer_create(node, id, 0, 0);
 	if (!node->limbo)
 		return -ENOMEM;
@@ -374,7 +374,7 @@ void braid_node_stop(struct braid_node *node)
 	ASSERT_RTNL();
 
 	disable_delayed_work_sync(&node->control);
-	scoped_guard(mutex, &node->mutex) {
+	scoped_guard(braid_noio, &node->mutex) {
 		/* Our addresses are free at once for whoever comes next. */
 		node->description.nr_addresses = 0;
 		node->description.nr_rails = 0;
@@ -391,7 +391,7 @@ void braid_node_destroy(struct braid_node *node)
 
 	braid_multicast_stop(node);
 	braid_search_purge(node);
-	scoped_guard(mutex, &node->mutex) {
+	scoped_guard(braid_noio, &node->mutex) {
 		list_for_each_entry_safe(peer, next, &node->peers, link)
 			braid_peer_destroy(peer);
 		braid_peer_destroy(node->self);

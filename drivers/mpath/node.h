@@ -31,11 +31,21 @@
 #include <linux/netdevice.h>
 #include <linux/rhashtable.h>
 #include <linux/rtnetlink.h>
+#include <linux/sched/mm.h>
 #include <linux/siphash.h>
 #include <linux/workqueue.h>
 
 #include "core/greeting.h"
 #include "rail.h"
+
+/*
+ * Takes a node's or a port's mutex. A storage consumer needs those to recover, as when it
+ * drains a QP, so no holder may wait for I/O in reclaim.
+ */
+DEFINE_LOCK_GUARD_1(braid_noio, struct mutex,
+		    mutex_lock(_T->lock); _T->flags = memalloc_noio_save(),
+		    memalloc_noio_restore(_T->flags); mutex_unlock(_T->lock),
+		    unsigned int flags)
 
 #define BRAID_MAX_PEERS		4096
 #define BRAID_MAX_RULES		4096
@@ -225,6 +235,7 @@ enum braid_peer_flags {
  * @held: what they have drawn of the budget for early frames
  * @known_version: of @description, for those that do not hold the mutex
  * @greeted_at: when it last sent its description
+ * @answered: it has done so in answer to the challenge that began at @challenged_at
  * @asked_at: when we last asked for that, in jiffies
  * @challenges: greetings left before it loses its addresses, plus one; or 0
  */
@@ -260,6 +271,7 @@ struct braid_peer {
 	u64 greeted_at;
 	unsigned long asked_at;
 	u8 challenges;
+	bool answered;
 	struct braid_peer_multicast multicast;
 };
 

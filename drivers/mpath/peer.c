@@ -138,6 +138,9 @@ void braid_peer_destroy(struct braid_peer *peer)
 	lockdep_assert_held(&peer->node->mutex);
 	WARN_ON(braid_peer_flows(peer));
 
+	/* First, since endpoints move as each address goes, and may yet give it a shard. */
+	peer->description.nr_addresses = 0;
+	braid_claims_update(peer);
 	braid_for_each_shard(peer, shard)
 		if (!rhashtable_remove_fast(&tokens, &shard->hash, token_params) && shard == peer)
 			list_del_rcu(&peer->published_link);
@@ -145,8 +148,6 @@ void braid_peer_destroy(struct braid_peer *peer)
 		peer->node->nr_peers--;
 	list_del_init(&peer->link);
 	braid_listeners_forget(peer);
-	peer->description.nr_addresses = 0;
-	braid_claims_update(peer);
 	braid_for_each_shard(peer, shard)
 		list_for_each_entry_safe(path, next, &shard->conn.paths, core.link)
 			remove_path(shard, path);

@@ -81,7 +81,7 @@ static int insert(struct braid_node *node, struct braid_rail *rail,
 	struct list_head *after = &node->rail_list;
 	struct braid_rail *other;
 
-	guard(mutex)(&node->mutex);
+	guard(braid_noio)(&node->mutex);
 	list_for_each_entry(other, &node->rail_list, link) {
 		if (other->port == rail->port || !strcmp(other->name, rail->name)) {
 			NL_SET_ERR_MSG_FMT(extack, "%.40s is a rail of this device already",
@@ -163,7 +163,7 @@ void braid_rail_remove(struct braid_rail *rail)
 	ASSERT_RTNL();
 
 	/* Unlink it, so that nothing new is sent or started on it. */
-	scoped_guard(mutex, &node->mutex) {
+	scoped_guard(braid_noio, &node->mutex) {
 		RCU_INIT_POINTER(node->rails[rail->id], NULL);
 		list_del(&rail->link);
 		list_del_rcu(&rail->port_link);
@@ -209,7 +209,7 @@ int braid_rail_del(struct braid_node *node, const char *name,
 		return -EBUSY;
 	}
 	braid_rail_remove(rail);
-	scoped_guard(mutex, &node->mutex)
+	scoped_guard(braid_noio, &node->mutex)
 		braid_node_refresh(node);
 	return 0;
 }

@@ -41,7 +41,7 @@ int braid_rule_add(struct braid_node *node, const struct in6_addr *prefix,
 		return -EINVAL;
 	}
 
-	guard(mutex)(&node->mutex);
+	guard(braid_noio)(&node->mutex);
 	list_for_each_entry(rule, &node->rules, link) {
 		if (matches(rule, prefix, via, host_bits)) {
 			NL_SET_ERR_MSG(extack, "that peer is configured already");
@@ -82,7 +82,7 @@ int braid_rule_del(struct braid_node *node, const struct in6_addr *prefix,
 	struct braid_rule *rule, *next;
 	u32 before;
 
-	guard(mutex)(&node->mutex);
+	guard(braid_noio)(&node->mutex);
 	before = node->nr_rules;
 	list_for_each_entry_safe(rule, next, &node->rules, link)
 		if (matches(rule, prefix, via, host_bits))

@@ -83,7 +83,7 @@ int braid_node_set_key(struct braid_node *node, const u8 *bytes, struct netlink_
 
 	ASSERT_RTNL();
 
-	guard(mutex)(&node->mutex);
+	guard(braid_noio)(&node->mutex);
 	if (node->keyed && memcmp(&key, &node->key, sizeof(key))) {
 		NL_SET_ERR_MSG(extack, "the device has another key");
 		err = -EEXIST;

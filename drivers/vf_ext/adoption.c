@@ -46,7 +46,7 @@ static bool is_rail(struct braid_node *node, const struct braid_candidate *candi
 {
 	struct braid_rail *rail;
 
-	guard(mutex)(&node->mutex);
+	guard(braid_noio)(&node->mutex);
 	list_for_each_entry(rail, &node->rail_list, link)
 		if (!strcmp(rail->name, candidate->name) ||
 		    (rail->origin == BRAID_RAIL_NAMED &&
@@ -84,15 +84,17 @@ static void drop_others(struct braid_node *node, const struct braid_candidate *l
 	}
 }
 
+/* The VFs are those of whoever asked: a container can move its netdev to any namespace. */
 static void update(struct braid_device *device)
 {
-	struct net *net = device->adoption.from_host ? &init_net : dev_net(device->node.netdev);
+	u64 cookie = device->adoption.net_cookie;
+	struct net *net = cookie == init_net.net_cookie ? &init_net : dev_net(device->node.netdev);
 	static struct braid_candidate list[BRAID_MAX_RAILS];
 	unsigned int count, i;
 
 	ASSERT_RTNL();
 
-	count = list_candidates(net, list);
+	count = cookie == net->net_cookie ? list_candidates(net, list) : 0;
 	drop_others(&device->node, list, count);
 	for (i = 0; i < count; i++)
 		if (!is_rail(&device->node, &list[i]))
@@ -112,7 +114,7 @@ int braid_adoption_start(struct braid_device *device, struct net *net,
 		return -EINVAL;
 	}
 	device->adoption.settings = *settings;
-	device->adoption.from_host = net_eq(net, &init_net);
+	device->adoption.net_cookie = net->net_cookie;
 	device->adoption.wanted = true;
 	update(device);
 	return 0;
@@ -150,7 +152,9 @@ void braid_adoption_review(void)
 
 static int netdev_event(struct notifier_block *block, unsigned long event, void *data)
 {
-	if (netdev_notifier_info_to_dev(data)->dev.parent &&
+	struct net_device *dev = netdev_notifier_info_to_dev(data);
+
+	if ((dev->dev.parent || dev->rtnl_link_ops == &braid_link_ops) &&
 	    (event == NETDEV_REGISTER || event == NETDEV_UNREGISTER || event == NETDEV_CHANGENAME))
 		braid_adoption_review();
 	return NOTIFY_DONE;

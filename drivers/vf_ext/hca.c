@@ -93,7 +93,7 @@ static unsigned int likeness(struct braid_hca_port *port, struct braid_hca_lower
 	    !rdma_dev_access_netns(lower->ib, port->net) || port_on(lower, port->number, port->net))
 		return 0;
 	function_of(lower->ib, port->number, &function);
-	guard(mutex)(&port->mutex);
+	guard(braid_noio)(&port->mutex);
 	if (*function.name && !strcmp(function.name, port->state.function.name))
 		return 3;
 	if (port->guid && port->guid == lower->ib->node_guid)
@@ -118,7 +118,7 @@ static void find_lowers(void)
 
 static void note_identity(struct braid_hca_port *port, struct ib_device *ib)
 {
-	guard(mutex)(&port->mutex);
+	guard(braid_noio)(&port->mutex);
 	strscpy(port->name, dev_name(&ib->dev));
 	port->guid = ib->node_guid;
 	function_of(ib, port->number, &port->state.function);
@@ -263,7 +263,7 @@ static void query(struct braid_port *base, struct braid_port_state *state)
 {
 	struct braid_hca_port *port = braid_hca_port(base);
 
-	guard(mutex)(&port->mutex);
+	guard(braid_noio)(&port->mutex);
 	*state = port->state;
 }
 
@@ -418,7 +418,7 @@ static void abandon(const struct net_device *dev)
 
 	guard(mutex)(&braid_hca_mutex);
 	list_for_each_entry(port, &ports, link) {
-		guard(mutex)(&port->mutex);
+		guard(braid_noio)(&port->mutex);
 		guard(rcu)();
 		binding = port->binding;
 		if (binding && !binding->dead && rdma_read_gid_attr_ndev_rcu(binding->gid) == dev)

@@ -34,7 +34,7 @@ static void tend(struct work_struct *work)
 	unsigned long delay, wanted;
 
 	braid_hca_lookups_finish(binding);
-	scoped_guard(mutex, &binding->port->mutex) {
+	scoped_guard(braid_noio, &binding->port->mutex) {
 		braid_hca_notes_run(binding);
 		delay = braid_hca_neighbours_run(binding);
 		wanted = braid_hca_groups_run(binding);
@@ -56,11 +56,14 @@ void braid_hca_fail(struct braid_hca_binding *binding)
 static void die(struct work_struct *work)
 {
 	struct braid_hca_binding *binding = from_work(binding, work, demise);
+	unsigned int flags;
 
 	if (binding->dead)
 		return;
+	/* I/O may be waiting for its loans, and the lower driver allocates even to destroy. */
+	flags = memalloc_noio_save();
 	/* Whoever finds it under the mutex from now on leaves it alone. */
-	scoped_guard(mutex, &binding->port->mutex) {
+	scoped_guard(braid_noio, &binding->port->mutex) {
 		spin_lock_bh(&binding->lock);
 		spin_lock(&binding->packets.lock);
 		WRITE_ONCE(binding->dead, true);
@@ -89,6 +92,7 @@ static void die(struct work_struct *work)
 	if (binding->pd)
 		ib_dealloc_pd(binding->pd);
 	rdma_put_gid_attr(binding->gid);
+	memalloc_noio_restore(flags);
 }
 
 static void destroy(struct braid_hca_binding *binding)
@@ -104,7 +108,7 @@ void braid_hca_unbind(struct braid_hca_port *port, enum braid_reason reason)
 {
 	struct braid_hca_binding *binding = port->binding;
 
-	scoped_guard(mutex, &port->mutex) {
+	scoped_guard(braid_noio, &port->mutex) {
 		port->binding = NULL;
 		port->state.reason = reason;
 		if (reason == BRAID_REASON_ABSENT)
@@ -296,7 +300,7 @@ void braid_hca_bind(struct braid_hca_port *port, struct ib_device *ib)
 	if (!binding)
 		return;
 
-	guard(mutex)(&port->mutex);
+	guard(braid_noio)(&port->mutex);
 	port->state.generation += binding != port->binding;
 	port->binding = binding;
 	memcpy(&port->state.address, &binding->address, sizeof(binding->address));

@@ -66,7 +66,7 @@ static bool start(struct cast_route *cast)
 	struct braid_hca_binding *binding;
 	struct net_device *dev;
 
-	guard(mutex)(&port->mutex);
+	guard(braid_noio)(&port->mutex);
 	binding = port->binding;
 	cast->binding = binding;
 	cast->shared = binding && !binding->dead ? join(cast, BRAID_XY_SHARED) : NULL;

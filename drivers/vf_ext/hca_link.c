@@ -16,6 +16,9 @@
 #define FIRST_GAP	(HZ / 50)
 #define ATTEMPTS	5
 
+/* How many later CONNECTs may overtake one. */
+#define MAX_STRAGGLERS	8
+
 /* A device that has not flushed its requests by then is taken for dead. */
 #define FLUSH_TIME	HZ
 
@@ -227,12 +230,16 @@ void braid_hca_link_open(struct braid_hca_neighbour *neighbour)
 	}
 }
 
-/* Our ACCEPT may have been lost, so the same CONNECT draws it again. */
+/*
+ * Our ACCEPT may have been lost, so the same CONNECT draws it again. One that is far
+ * behind is no straggler: the serial that we hold was forged, as it can be on RoCE.
+ */
 static void hear_connect(struct braid_hca_link *link, const struct braid_hca_end *end)
 {
 	s32 newer = be32_to_cpu(end->serial) - be32_to_cpu(link->remote.serial);
 
-	if (!link->remote.qpn || newer > 0 || link->state == BRAID_HCA_LINK_IDLE) {
+	if (!link->remote.qpn || newer > 0 || newer < -MAX_STRAGGLERS ||
+	    link->state == BRAID_HCA_LINK_IDLE) {
 		link->remote = *end;
 		braid_hca_link_break(link);
 	} else if (!newer) {

@@ -34,7 +34,7 @@ bool braid_hca_on_link(struct braid_port *base, const struct braid_rail_address 
 {
 	struct braid_hca_port *port = braid_hca_port(base);
 
-	guard(mutex)(&port->mutex);
+	guard(braid_noio)(&port->mutex);
 	return port->binding && !port->binding->dead &&
 	       adjacent(port->binding, &braid_hca_address(address)->gid);
 }
@@ -137,7 +137,7 @@ void braid_hca_lookups_finish(struct braid_hca_binding *binding)
 
 	llist_for_each_entry_safe(neighbour, next, llist_del_all(&binding->answers), answer) {
 		rdma_addr_cancel(&neighbour->lookup);
-		scoped_guard(mutex, &binding->port->mutex)
+		scoped_guard(braid_noio, &binding->port->mutex)
 			take_result(neighbour);
 	}
 }
@@ -262,7 +262,7 @@ struct braid_route *braid_hca_route_open(struct braid_port *base,
 		return ERR_PTR(-ENOMEM);
 	route->route.port = base;
 
-	guard(mutex)(&port->mutex);
+	guard(braid_noio)(&port->mutex);
 	if (!port->binding || port->binding->dead || !reachable(port->binding, address))
 		return &route->route;
 	route->neighbour = braid_hca_neighbour_find(port->binding, address, true);

@@ -92,7 +92,7 @@ void braid_hca_greet(struct braid_port *base, const struct braid_rail_address *a
 	struct braid_hca_port *port = braid_hca_port(base);
 	struct braid_hca_binding *binding;
 
-	guard(mutex)(&port->mutex);
+	guard(braid_noio)(&port->mutex);
 	binding = port->binding;
 	if (!binding || binding->dead) {
 		kfree_skb(skb);
@@ -226,7 +226,7 @@ static int join_everyone(struct braid_hca_binding *binding)
 	mgid.s6_addr16[2] = htons(pkey | 0x8000);
 	mgid.s6_addr[15] = 1;
 
-	guard(mutex)(&binding->port->mutex);
+	guard(braid_noio)(&binding->port->mutex);
 	binding->everyone = braid_hca_group_join(binding, &mgid, true);
 	return binding->everyone ? 0 : -ENOMEM;
 }

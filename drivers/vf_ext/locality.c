@@ -11,6 +11,7 @@
  * A guest cannot be migrated with a region, so losing one is the sign that it may
  * be about to stand still.
  */
+#include <linux/cgroup.h>
 #include <linux/ctype.h>
 
 #include "../device.h"
@@ -115,19 +116,44 @@ void braid_locality_region_goes(struct braid_port *port)
 	}
 }
 
-/* A program from another namespace must not be left holding the device. */
-static bool enter(struct braid_device *device, const char *domain)
+static bool current_is_under(u64 id)
 {
-	guard(mutex)(&device->node.mutex);
+#ifdef CONFIG_CGROUPS
+	struct cgroup *cgroup;
+
+	guard(rcu)();
+	for (cgroup = task_dfl_cgroup(current); cgroup; cgroup = cgroup_parent(cgroup))
+		if (cgroup_id(cgroup) == id)
+			return true;
+#endif
+	return false;
+}
+
+/* ib_core shows every device in every namespace, unless it is told otherwise. */
+bool braid_locality_may_open(struct braid_device *device)
+{
+	struct braid_node *node = &device->node;
+
+	lockdep_assert_held(&node->mutex);
+
+	return !*node->domain || (net_eq(current->nsproxy->net_ns, dev_net(node->netdev)) &&
+				  (!device->cgroup || current_is_under(device->cgroup)));
+}
+
+/* A program that may no longer open the device must not be left holding it. */
+static bool enter(struct braid_device *device, const char *domain, u64 cgroup)
+{
+	guard(braid_noio)(&device->node.mutex);
 	if (device->opened)
 		return false;
+	device->cgroup = cgroup;
 	braid_node_set_domain(&device->node, domain);
 	braid_node_announce(&device->node);
 	return true;
 }
 
 /* The caller has checked that the host's administrator asks. */
-int braid_locality_join(struct braid_device *device, const char *domain,
+int braid_locality_join(struct braid_device *device, const char *domain, u64 cgroup,
 			struct netlink_ext_ack *extack)
 {
 	struct braid_node *node = &device->node;
@@ -144,7 +170,7 @@ int braid_locality_join(struct braid_device *device, const char *domain,
 		err = attach(node, node->loop.port, "local", extack);
 		if (err)
 			return err;
-		if (enter(device, domain)) {
+		if (enter(device, domain, cgroup)) {
 			braid_locality_update(device);
 			return 0;
 		}

@@ -361,7 +361,7 @@ int braid_mesh_join(struct braid_node *node, u8 x, u8 y, struct netlink_ext_ack 
 		return PTR_ERR(rail);
 	}
 	rail->origin = BRAID_RAIL_MESH;
-	guard(mutex)(&node->mutex);
+	guard(braid_noio)(&node->mutex);
 	node->mesh = mesh;
 	return 0;
 }

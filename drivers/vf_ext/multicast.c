@@ -192,15 +192,15 @@ static void work(struct work_struct *work)
 	unsigned int bucket;
 
 	rtnl_lock();
-	mutex_lock(&node->mutex);
-	braid_rosters_take(node);
-	for_each_group(node, bucket, next, group) {
-		if (!retire(group, false))
-			tend(group);
-		cond_resched();
+	scoped_guard(braid_noio, &node->mutex) {
+		braid_rosters_take(node);
+		for_each_group(node, bucket, next, group) {
+			if (!retire(group, false))
+				tend(group);
+			cond_resched();
+		}
+		delay = braid_rosters_tell(node);
 	}
-	delay = braid_rosters_tell(node);
-	mutex_unlock(&node->mutex);
 	rtnl_unlock();
 
 	if (READ_ONCE(node->multicast.counts[BRAID_KEY_SENDS]))
@@ -250,7 +250,7 @@ void braid_multicast_stop(struct braid_node *node)
 	unsigned int bucket;
 
 	disable_delayed_work_sync(&node->multicast.work);
-	guard(mutex)(&node->mutex);
+	guard(braid_noio)(&node->mutex);
 	for_each_group(node, bucket, next, group)
 		retire(group, true);
 }

@@ -140,6 +140,9 @@ static void take(struct braid_peer *peer, const struct sk_buff *skb)
 	if (!wire->version && be32_to_cpu(wire->seen) == peer->multicast.sent) {
 		peer->multicast.seen = be32_to_cpu(wire->seen);
 		peer->multicast.tries = 0;
+		/* If we have forgotten its roster, only a greeting makes it tell us again. */
+		if (!rcu_access_pointer(talker->roster))
+			braid_hello_describe(peer, false);
 	}
 	answer = wire->version && take_keys(peer, talker, wire) ? compose(peer->node, 0) : NULL;
 	if (answer) {

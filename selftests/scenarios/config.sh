@@ -30,6 +30,19 @@ reads() {
 	as_written
 }
 
+as_template() {
+	put A /tmp/conf "$plain"$'\naddress fd00:0:0:ffff::1/64\npeer 10.98.0.0/24 via 10.3.0.0/24'
+	refuses 'first option' on A braidctl create braid1 --subnet 1 --like /tmp/conf
+	refuses 'not 16777215 subnets' on A braidctl create braid1 --like /tmp/conf --subnet 16777215
+	refuses 'one device' on A braidctl create braid1 --like /dev/null
+	has_devices A
+	on A braidctl create braid1 --like /tmp/conf --subnet 258 --address 10.200.0.7/22
+	holds A '.keyed and (.rails | length) == 3 and
+		(.addresses[1:] | sort) == ["10.100.2.1", "10.204.8.7", "fd00:0:1:101::1"] and
+		([.rules[] | .prefix + " " + .via] | sort) ==
+		["10.100.2.0/24 10.2.0.0/24", "10.98.0.0/24 10.3.0.0/24"]'
+}
+
 only_adds() {
 	local index
 
@@ -92,6 +105,7 @@ check "the same with CR alone" reads $'# x\r'"${plain//$'\n'/$'\r'}"
 check "the same with comments, blank lines and any spacing" \
 	reads "$(sed '/key-file/!s/ / \t /g; s/^/\n# rail x\n \t/; s/$/  # y /' <<<"$plain")"
 check "applying again adds, and neither removes nor changes" only_adds
+check "a device is made like a file's, some subnets further" as_template
 check "a rail that appears late is added" late_rail
 check "what is no configuration is refused" no_text
 while IFS='|' read -r line pattern; do
@@ -110,4 +124,7 @@ peer 10.98.0.0/24 10.2.0.0/24|expected 'via
 domain job43|one domain
 mesh 1 2,3|X is a number
 netns c1|none of
+cgroup /sys/fs/cgroup|none of
+like /tmp/conf|none of
+subnet 1|none of
 END

@@ -43,6 +43,32 @@ captured() {
 	on A tcpdump -Z root -nr /tmp/capture "${@:2}" "ip and udp dst port 297 and $1" 2>/dev/null
 }
 
+# h3 has no key, and keeps repeating a DESCRIBE or ASK of h2's former life.
+repeated_greeting() {
+	on_one_switch h1 h2 h3
+	spawn capture h1 tcpdump -Z root --immediate-mode -c 1 -Ui eth0 -w /tmp/capture \
+		'src 10.1.0.2 and udp dst port 297 and udp[9] = 0 and (udp[32] = 4 or udp[32] = 5)'
+	printed capture listening
+	braid h1 1 "${ours[@]}" --rail eth0
+	braid h2 2 "${ours[@]}" --rail eth0
+	reaches h1 h2
+	finish capture
+	# The payload follows the headers of the file, the record, Ethernet, IP and UDP.
+	spawn parrot h3 python3 -uSc 'import socket, time
+greeting = open("/tmp/capture", "rb").read()[24 + 16 + 14 + 20 + 8:]
+out = socket.socket(type=socket.SOCK_DGRAM)
+out.bind(("", 297))
+print("repeating")
+while out.sendto(greeting, ("10.1.0.1", 297)): time.sleep(0.03)'
+	printed parrot repeating
+	on h2 ip link set eth0 down
+	on h2 braidctl delete braid2
+	on h2 ip link set eth0 up
+	braid h2 2 "${ours[@]}" --rail eth0
+	reaches h1 h2
+	stop parrot || true
+}
+
 # tokens_shown yes|no OPTION...: whether greetings have the token that data carries
 tokens_shown() {
 	local token
@@ -108,6 +134,7 @@ on A braidctl keygen /tmp/theirs
 
 check "only devices with the same key meet, and ping says so" members_only
 check "a stranger cannot claim the address of a silent member" silent_holder
+check "a repeated greeting does not keep a dead member's address" repeated_greeting
 check "without a key, greetings show the tokens" tokens_shown yes
 check "with one, they do not" tokens_shown no "${ours[@]}"
 check "a cable to a host with another key leads nowhere" cables

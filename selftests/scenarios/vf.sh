@@ -124,6 +124,16 @@ other_namespace() {
 	refuses 'no interface or RDMA port' on c1 braidctl create braid3 --rail rxe0/1
 	braid c1 3 --rail auto
 	holds c1 '.rails == []'
+	on c1 ip link set braid3 netns 1
+	# Once this device has a new VF, the other has had its turn too.
+	braid A 1 --rail auto
+	vfs A
+	rails_are ""
+	vfs A 10.5.0.1/24
+	rxe A rxe0 vf0
+	rails_are "rxe0/1 hca"
+	equal "$(on A braidctl show braid3 --json | jq -c '.[].rails')" '[]'
+	after_case
 	remove_namespaces A rxe0
 	devices --rail rxe0/1
 }

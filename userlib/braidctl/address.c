@@ -61,6 +61,33 @@ struct prefix prefix_network(struct prefix prefix)
 	return prefix;
 }
 
+bool prefix_covers(const struct prefix *outer, const struct prefix *inner)
+{
+	struct prefix a = prefix_network(*outer);
+	struct prefix b = prefix_network((struct prefix){ inner->address, outer->length });
+
+	return inner->length >= outer->length && IN6_ARE_ADDR_EQUAL(&a.address, &b.address);
+}
+
+/* Adds @subnets to the number in the first @length bits. */
+int address_shift(struct in6_addr *address, unsigned int length, unsigned long subnets)
+{
+	struct in6_addr moved = *address;
+	uint64_t carry = (uint64_t)subnets << -length % 8;
+	char text[PREFIX_TEXT_SIZE];
+
+	for (unsigned int byte = (length + 7) / 8; byte--; carry >>= 8) {
+		carry += moved.s6_addr[byte];
+		moved.s6_addr[byte] = carry;
+	}
+	if (carry || address_is_ipv4(&moved) != address_is_ipv4(address) ||
+	    !address_is_unicast(&moved))
+		return fail("there are not %lu subnets above that of %s", subnets,
+			    address_format(address, text));
+	*address = moved;
+	return 0;
+}
+
 /* Here and below, @text holds PREFIX_TEXT_SIZE bytes. */
 const char *address_format(const struct in6_addr *address, char *text)
 {

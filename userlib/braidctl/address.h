@@ -19,6 +19,8 @@ int address_parse(const char *text, struct in6_addr *address);
 int prefix_parse(const char *text, struct prefix *prefix);
 bool address_is_unicast(const struct in6_addr *address);
 struct prefix prefix_network(struct prefix prefix);
+bool prefix_covers(const struct prefix *outer, const struct prefix *inner);
+int address_shift(struct in6_addr *address, unsigned int length, unsigned long subnets);
 const char *address_format(const struct in6_addr *address, char *text);
 const char *prefix_format(const struct prefix *prefix, char *text);
 

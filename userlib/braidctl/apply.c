@@ -122,7 +122,7 @@ static int apply(struct plan *plan)
 
 	if (devices && !find(devices, "name", plan->name)) {
 		json_object_put(devices);
-		devices = plan_create(plan, 0) ? NULL : status_read(plan->name);
+		devices = plan_create(plan, false) ? NULL : status_read(plan->name);
 	}
 	status = devices ? complete(plan, find(devices, "name", plan->name)) : FAILED;
 	json_object_put(devices);

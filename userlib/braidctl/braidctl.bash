@@ -50,13 +50,16 @@ _braidctl() {
 	1:*) _braidctl_offer create apply delete rail peer pause show top monitor ping keygen help ;;
 	*:create:--rail:* | 4:rail:*) _braidctl_rails ;;
 	*:create:--netns:*) _braidctl_offer_from /run/netns ;;
-	*:create:*:-*) _braidctl_offer --address --rail --netns --domain --mesh --key-file "${settings[@]}" ;;
+	*:create:*:-*)
+		_braidctl_offer --address --rail --netns --domain --cgroup --mesh --key-file --like --subnet
+		_braidctl_offer "${settings[@]}"
+		;;
 	*:rail:*:-*) _braidctl_offer "${settings[@]}" ;;
 	*:apply:*:-*) _braidctl_offer --check --await-rails ;;
 	*:delete:*:-*) _braidctl_offer --force ;;
 	*:show:*:-* | *:monitor:*:-*) _braidctl_offer --json ;;
 	*:top:*:-*) _braidctl_offer --count ;;
-	*:create:--key-file:* | *:apply:* | 2:keygen:*) compopt -o default ;;
+	*:create:--key-file:* | *:create:--like:* | *:create:--cgroup:* | *:apply:* | 2:keygen:*) compopt -o default ;;
 	2:rail:* | 2:peer:*) _braidctl_offer add del ;;
 	5:peer:*) _braidctl_offer via ;;
 	3:rail:* | 3:peer:* | 2:delete:* | 2:pause:* | 2:show:* | 2:top:* | 2:monitor:* | 2:ping:*)

@@ -110,7 +110,7 @@ static int read_entry(struct config *config, const char *keyword, char **line)
 		return read_device(config, value_of(keyword, line));
 	if (option->val >= RAIL_OPTION)
 		return fail("%s belongs on the line of its rail", keyword);
-	if (!peer && (!option->name || option->val == 'n'))
+	if (!peer && (!option->name || strchr(PLAN_COMMAND_LINE_ONLY, option->val)))
 		return fail("'%s' is none of %s", keyword,
 			    "device, address, rail, peer, key-file, domain and mesh");
 	if (!config->count)

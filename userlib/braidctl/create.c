@@ -80,19 +80,22 @@ static int delete_device(void *data)
 	return family_delete(plan->name);
 }
 
-static int equip(const struct plan *plan, size_t rail_count)
+static int equip(const struct plan *plan, bool whole)
 {
 	if ((plan->keyed && family_key(plan->name, plan->key)) ||
-	    (plan->domain && family_join(plan->name, plan->domain)) ||
+	    (plan->domain && family_join(plan->name, plan->domain, plan->cgroup)) ||
 	    (plan->in_mesh && family_mesh(plan->name, plan->x, plan->y)))
 		return FAILED;
-	for (size_t i = 0; i < rail_count; i++)
+	for (size_t i = 0; whole && i < plan->rail_count; i++)
 		if (family_rail(BRAID_CMD_RAIL_ADD, plan->name, &plan->rails[i]))
+			return FAILED;
+	for (size_t i = 0; whole && i < plan->rule_count; i++)
+		if (family_rule(BRAID_CMD_RULE_ADD, plan->name, &plan->rules[i]))
 			return FAILED;
 	return 0;
 }
 
-int plan_create(struct plan *plan, size_t rail_count)
+int plan_create(struct plan *plan, bool whole)
 {
 	sigset_t signals, before;
 	int status;
@@ -104,7 +107,7 @@ int plan_create(struct plan *plan, size_t rail_count)
 	plan->has_mac = plan->rail_count &&
 			netdev_derive_mac(plan->name, plan->rails[0].name, plan->mac);
 	status = netns_run(plan->netns, create_device, plan);
-	if (!status && equip(plan, rail_count)) {
+	if (!status && equip(plan, whole)) {
 		netns_run(plan->netns, delete_device, plan);
 		status = FAILED;
 	}
@@ -112,17 +115,42 @@ int plan_create(struct plan *plan, size_t rail_count)
 	return status;
 }
 
+static int take_template(struct config *template, const char *path, struct plan **plan)
+{
+	if (config_read(template, path))
+		return FAILED;
+	if (template->count != 1)
+		return fail("%s must have one device to be like, not %zu", path, template->count);
+	*plan = template->plans;
+	return 0;
+}
+
 int create_main(int argc, char **argv)
 {
-	struct plan plan = { .netns = NETNS_OWN };
+	struct plan blank = { .netns = NETNS_OWN }, *plan = &blank;
+	struct config template = {};
+	unsigned long subnet = 0;
 	int option, status = 0;
 
-	while (!status && (option = next_option(argc, argv, plan_options)))
-		status = plan_set(&plan, option, optarg);
-	if (!status) {
-		plan.name = operands(argc, argv, 1, 1)[0];
-		status = device_check_name(plan.name) ?: plan_create(&plan, plan.rail_count);
+	for (bool first = true; !status && (option = next_option(argc, argv, plan_options));
+	     first = false) {
+		if (option == 'l' && !first)
+			bad_usage("--like must be the first option");
+		else if (option == 'l')
+			status = take_template(&template, optarg, &plan);
+		else if (option == 's')
+			status = number_parse("--subnet", optarg, UINT32_MAX, &subnet);
+		else
+			status = plan_set(plan, option, optarg);
 	}
-	plan_free(&plan);
+	if (!status) {
+		plan->name = operands(argc, argv, 1, 1)[0];
+		if (plan->cgroup && !plan->domain)
+			bad_usage("--cgroup needs --domain");
+		status = device_check_name(plan->name) ?: plan_shift(plan, subnet) ?:
+			 plan_create(plan, true);
+	}
+	plan_free(&blank);
+	config_free(&template);
 	return status;
 }

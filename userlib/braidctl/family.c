@@ -184,13 +184,17 @@ int family_rule(enum braid_cmd command, const char *name, const struct rule *rul
 			     prefix_format(&rule->prefix, text));
 }
 
-int family_join(const char *name, const char *domain)
+int family_join(const char *name, const char *domain, uint64_t cgroup)
 {
+	struct nlmsghdr *request;
 	struct netlink nl;
 
 	if (family_open(&nl, name))
 		return FAILED;
-	mnl_attr_put_strz(family_begin(&nl, BRAID_CMD_JOIN, name), BRAID_A_DOMAIN, domain);
+	request = family_begin(&nl, BRAID_CMD_JOIN, name);
+	mnl_attr_put_strz(request, BRAID_A_DOMAIN, domain);
+	if (cgroup)
+		mnl_attr_put_u64(request, BRAID_A_CGROUP, cgroup);
 	return family_finish(&nl, "join domain", domain);
 }
 

@@ -22,7 +22,7 @@ int family_dump(const char *name, netlink_reader *reader, void *data);
 int family_rail(enum braid_cmd command, const char *name, const struct rail *rail);
 int family_offer_rail(const char *name, const struct rail *rail, bool *absent);
 int family_rule(enum braid_cmd command, const char *name, const struct rule *rule);
-int family_join(const char *name, const char *domain);
+int family_join(const char *name, const char *domain, uint64_t cgroup);
 int family_mesh(const char *name, uint8_t x, uint8_t y);
 int family_pause(const char *name, uint32_t ms);
 int family_key(const char *name, const uint8_t *key);

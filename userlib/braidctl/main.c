@@ -27,8 +27,9 @@ static const struct {
 void show_usage(void)
 {
 	puts("Usage:\n"
-	     "  braidctl create NAME [--address ADDRESS/LENGTH]... [--netns NAME|PID]\n"
-	     "                       [--domain DOMAIN] [--mesh X,Y] [--key-file FILE]\n"
+	     "  braidctl create NAME [--like FILE] [--address ADDRESS/LENGTH]... [--subnet N]\n"
+	     "                       [--netns NAME|PID] [--domain DOMAIN [--cgroup FOLDER]]\n"
+	     "                       [--mesh X,Y] [--key-file FILE]\n"
 	     "                       [--rail RAIL [SETTING]...]...\n"
 	     "  braidctl apply [FILE] [--check | --await-rails]\n"
 	     "  braidctl delete NAME [--force]\n"

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What a device is to have, from the command line or the configuration file. */
+#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
 
 #include "netns.h"
 #include "plan.h"
@@ -13,6 +16,9 @@ const struct option plan_options[] =
 			  { "domain", required_argument, NULL, 'd' },
 			  { "mesh", required_argument, NULL, 'm' },
 			  { "key-file", required_argument, NULL, 'k' },
+			  { "cgroup", required_argument, NULL, 'c' },
+			  { "like", required_argument, NULL, 'l' },
+			  { "subnet", required_argument, NULL, 's' },
 			  {});
 
 static int plan_address(struct plan *plan, const char *text)
@@ -44,6 +50,21 @@ static int plan_domain(struct plan *plan, const char *text)
 	plan->domain = text;
 	if (strlen(text) >= BRAID_DOMAIN_SIZE)
 		return fail("a domain's name has at most %d characters", BRAID_DOMAIN_SIZE - 1);
+	return 0;
+}
+
+/* A cgroup's id is the number of its inode. */
+static int plan_cgroup(struct plan *plan, const char *path)
+{
+	struct statfs system;
+	struct stat folder;
+
+	if (plan->cgroup)
+		bad_usage("a device takes one cgroup");
+	if (stat(path, &folder) || !S_ISDIR(folder.st_mode) || statfs(path, &system) ||
+	    system.f_type != CGROUP2_SUPER_MAGIC)
+		return fail("%s is not a cgroup's folder in the unified hierarchy", path);
+	plan->cgroup = folder.st_ino;
 	return 0;
 }
 
@@ -86,6 +107,8 @@ int plan_set(struct plan *plan, int option, char *text)
 		return plan_rail(plan, text);
 	case 'd':
 		return plan_domain(plan, text);
+	case 'c':
+		return plan_cgroup(plan, text);
 	case 'm':
 		return plan_mesh(plan, text);
 	case 'k':
@@ -102,6 +125,26 @@ int plan_set(struct plan *plan, int option, char *text)
 int plan_rule(struct plan *plan, const char *prefix, const char *via)
 {
 	return rule_parse(prefix, via, append(plan->rules, plan->rule_count));
+}
+
+/* Moves its addresses up by so many of their own subnets, and the rules for them along. */
+int plan_shift(struct plan *plan, unsigned long subnets)
+{
+	for (size_t i = 0; i < plan->rule_count; i++) {
+		struct prefix *prefix = &plan->rules[i].prefix;
+		const struct prefix *address = plan->addresses;
+
+		while (address < plan->addresses + plan->address_count &&
+		       !prefix_covers(address, prefix))
+			address++;
+		if (address < plan->addresses + plan->address_count &&
+		    address_shift(&prefix->address, address->length, subnets))
+			return FAILED;
+	}
+	for (size_t i = 0; i < plan->address_count; i++)
+		if (address_shift(&plan->addresses[i].address, plan->addresses[i].length, subnets))
+			return FAILED;
+	return 0;
 }
 
 void plan_free(struct plan *plan)

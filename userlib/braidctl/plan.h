@@ -10,6 +10,7 @@
 struct plan {
 	const char *name;
 	const char *domain;
+	uint64_t cgroup;
 	bool in_mesh;
 	unsigned long x, y;
 	int netns;
@@ -25,15 +26,17 @@ struct plan {
 	bool has_mac;
 };
 
-/* Those of create, whose names the configuration file shares. */
+/* Those of create. The configuration file shares the names of all but these. */
+#define PLAN_COMMAND_LINE_ONLY	"ncls"
 extern const struct option plan_options[];
 
 int plan_set(struct plan *plan, int option, char *text);
 int plan_rule(struct plan *plan, const char *prefix, const char *via);
+int plan_shift(struct plan *plan, unsigned long subnets);
 void plan_free(struct plan *plan);
 
-/* create.c: with the first @rail_count of its rails, and without its rules */
-int plan_create(struct plan *plan, size_t rail_count);
+/* create.c: one that is not @whole has neither rails nor rules yet */
+int plan_create(struct plan *plan, bool whole);
 
 /* config.c */
 struct config {

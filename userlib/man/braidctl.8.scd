@@ -64,6 +64,15 @@ that fails changes nothing and names the cause.
 *--domain* _DOMAIN_
 	It may share memory with the devices of that domain.
 
+*--cgroup* _FOLDER_
+	With *--domain*: only programs in or below that cgroup can open it.
+
+*--like* _FILE_
+	As the first option: it starts from the one device of a *braid.conf*(5).
+
+*--subnet* _N_
+	Its addresses, and the rules for them, move up by N of their own subnets.
+
 *--mesh* _X_,_Y_
 	Its place in a grid of hosts, whose cables its rails are.
 
