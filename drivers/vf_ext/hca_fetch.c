@@ -22,11 +22,32 @@ u32 braid_hca_read_depth(const struct braid_hca_binding *binding)
 	return min3(MAX_READS, binding->ib->attrs.max_qp_wr, binding->ib->attrs.max_cqe);
 }
 
+/*
+ * A user's buffers may share a cache line, and the DMA API allows that only of mappings
+ * that their owner syncs.
+ */
+static bool map(struct braid_hca_link *link, unsigned int count)
+{
+	struct ib_device *ib = link->neighbour->binding->ib;
+
+	if (!ib_dma_map_sg_attrs(ib, link->runs, count, DMA_FROM_DEVICE, DMA_ATTR_SKIP_CPU_SYNC))
+		return false;
+	if (!ib_uses_virt_dma(ib))
+		dma_sync_sg_for_device(ib->dma_device, link->runs, count, DMA_FROM_DEVICE);
+	link->nr_runs = count;
+	return true;
+}
+
 static void unmap(struct braid_hca_link *link)
 {
-	if (link->nr_runs)
-		ib_dma_unmap_sg(link->neighbour->binding->ib, link->runs, link->nr_runs,
-				DMA_FROM_DEVICE);
+	struct ib_device *ib = link->neighbour->binding->ib;
+
+	if (!link->nr_runs)
+		return;
+	if (!ib_uses_virt_dma(ib))
+		dma_sync_sg_for_cpu(ib->dma_device, link->runs, link->nr_runs, DMA_FROM_DEVICE);
+	ib_dma_unmap_sg_attrs(ib, link->runs, link->nr_runs, DMA_FROM_DEVICE,
+			      DMA_ATTR_SKIP_CPU_SYNC);
 	link->nr_runs = 0;
 }
 
@@ -76,11 +97,10 @@ static void go_on(struct braid_hca_link *link)
 	unmap(link);
 	count = braid_hca_list_runs(link->runs, min_t(u32, room, BRAID_HCA_MAX_RUNS), link->fetch,
 				    link->done);
-	if (!count || !ib_dma_map_sg(binding->ib, link->runs, count, DMA_FROM_DEVICE)) {
+	if (!count || !map(link, count)) {
 		finish(link, !count);
 		return;
 	}
-	link->nr_runs = count;
 	for_each_sg(link->runs, run, count, i)
 		length += run->length;
 	if (post_reads(link, length))

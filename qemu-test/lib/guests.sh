@@ -11,6 +11,11 @@ lab_begin() {
 	make_management_network
 }
 
+# Before `boot`, to overrule a soak's choice
+needs_stock_kernel() {
+	lab_kernel=stock
+}
+
 # boot [--kernel stock|debug|races] [--cpus N] [--memory MIB] [--append TEXT]: start every guest
 boot() {
 	local kernel=stock cpus=1 tree
@@ -50,17 +55,21 @@ has_kvm() {
 	[[ -w /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo
 }
 
+# command_line GUEST: its kernel's. Emulation does not see virtiofsd's writes, and would
+# run the translations of a page's former contents unless the guest clears it first.
+command_line() {
+	echo console=ttyS0 loglevel=5 panic=-1 oops=panic init_on_alloc=1 mitigations=off \
+		kunit.enable=1 no_timer_check tsc=reliable net.ifnames=0 devtmpfs.mount=0 \
+		root=root rootfstype=virtiofs ro init=/src/qemu-test/init \
+		"lab_nic=eth${lab_nics[$1]} lab_address=${lab_address[$1]} $lab_append"
+}
+
 # run_qemu GUEST [URI]: with a URI, it waits there for the guest to migrate in
 run_qemu() {
 	local guest=$1 incoming=${2:-} nic mac number=0 options=(-accel 'tcg,thread=multi' -cpu 'max,la57=off')
-	# Emulation does not see virtiofsd's writes, and would run the translations
-	# of a page's former contents unless the guest clears it first.
-	local command_line="console=ttyS0 loglevel=5 panic=-1 oops=panic init_on_alloc=1
-		mitigations=off kunit.enable=1 no_timer_check tsc=reliable net.ifnames=0 devtmpfs.mount=0
-		root=root rootfstype=virtiofs ro init=/src/qemu-test/init
-		lab_nic=eth${lab_nics[$guest]} lab_address=${lab_address[$guest]} $lab_append"
 
 	has_kvm && options=(-accel kvm -cpu host)
+	[[ $lab_append != *intel_iommu=on* ]] || options+=(-device 'intel-iommu,intremap=off')
 	for nic in $(nics "$guest") mgmt; do
 		printf -v mac 52:54:00:00:%02x:%02x "${lab_address[$guest]##*.}" $((number++))
 		options+=(-netdev "tap,id=$nic,ifname=$(tap_of "$guest" "$nic"),script=no,downscript=no"
@@ -78,7 +87,7 @@ run_qemu() {
 		-chardev "file,id=console,path=$lab_logs/$guest.console,append=on" \
 		-serial chardev:console -monitor "unix:$(socket_of "$guest" monitor),server,nowait" \
 		-qmp "unix:$(socket_of "$guest" qmp),server,nowait" \
-		-kernel "$lab_image" -append "${command_line//[$'\n\t']/ }"
+		-kernel "$lab_image" -append "$(command_line "$guest")"
 }
 
 alive() {
@@ -95,17 +104,20 @@ times_miscalibrated() {
 	grep -c 'tsc: PIT calibration deviates' "$lab_logs/$1.console" || true
 }
 
+# serve_root GUEST SOCKET
+serve_root() {
+	rm -f "$2"
+	/usr/libexec/virtiofsd --shared-dir "$lab_root" --socket-path "$2" --sandbox none \
+		--cache always --inode-file-handles=never --migration-on-error guest-error \
+		--log-level error &>>"$lab_logs/$1.qemu" &
+	await 10 test -S "$2"
+}
+
 # start_qemu GUEST [URI]: print its process
 start_qemu() (
-	local log=$lab_logs/$1.qemu socket
-
-	socket=$(socket_of "$1" root)
-	rm -f "$socket" "$(socket_of "$1" qmp)"
-	/usr/libexec/virtiofsd --shared-dir "$lab_root" --socket-path "$socket" --sandbox none \
-		--cache always --inode-file-handles=never --migration-on-error guest-error \
-		--log-level error &>>"$log" &
-	await 10 test -S "$socket"
-	run_qemu "$@" &>>"$log" &
+	rm -f "$(socket_of "$1" qmp)"
+	serve_root "$1" "$(socket_of "$1" root)"
+	run_qemu "$@" &>>"$lab_logs/$1.qemu" &
 	echo $!
 )
 

@@ -17,8 +17,7 @@ vf_guests() {
 
 # Ranks that poll are too slow on the debug kernel, even for a soak.
 migration_guests() {
-	# shellcheck disable=SC2034 # The lab reads it.
-	lab_kernel=stock
+	needs_stock_kernel
 	guests A B
 	region job42 A B
 	vf_guests --memory 512

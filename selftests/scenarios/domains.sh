@@ -80,23 +80,6 @@ guarded() {
 	refuses 'failed to open' on A ibv_devinfo -d braid1
 }
 
-# opens_from CGROUP
-opens_from() {
-	# shellcheck disable=SC2016 # The guest's shell expands these.
-	on A sh -ec 'echo $$ >/sys/fs/cgroup/$1/cgroup.procs; ibv_devinfo -d braid1' sh "$1"
-}
-
-one_cgroup() {
-	on A sh -ec 'mount -t cgroup2 cgroup2 /sys/fs/cgroup; mkdir -p /sys/fs/cgroup/job1/step /sys/fs/cgroup/job2'
-	refuses 'needs --domain' on A braidctl create braid1 --cgroup /sys/fs/cgroup/job1
-	refuses "not a cgroup's" on A braidctl create braid1 --domain job1 --cgroup /tmp
-	on A braidctl create braid1 --domain job1 --cgroup /sys/fs/cgroup/job1
-	says PORT_ opens_from job1/step
-	refuses 'failed to open' opens_from job2
-	refuses 'failed to open' opens_from .
-	on A braidctl delete braid1
-}
-
 deleted_under_traffic() {
 	containers job42 job42
 	reaches c1 c2
@@ -121,5 +104,4 @@ check "two domains meet only over the network" apart job42 job4
 soaking check "so do a domain and a device without one" apart job42 -
 check "QPs to one peer spread over shards, which all fail over" sharded
 check "a container can neither join a domain nor open its device" guarded
-check "a device that is kept for a cgroup opens from no other" one_cgroup
 check "the far device is deleted under traffic" deleted_under_traffic

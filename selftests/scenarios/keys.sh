@@ -47,7 +47,7 @@ captured() {
 repeated_greeting() {
 	on_one_switch h1 h2 h3
 	spawn capture h1 tcpdump -Z root --immediate-mode -c 1 -Ui eth0 -w /tmp/capture \
-		'src 10.1.0.2 and udp dst port 297 and udp[9] = 0 and (udp[32] = 4 or udp[32] = 5)'
+		'src 10.1.0.2 and udp dst port 297 and udp[9] = 0 and (udp[40] = 4 or udp[40] = 5)'
 	printed capture listening
 	braid h1 1 "${ours[@]}" --rail eth0
 	braid h2 2 "${ours[@]}" --rail eth0

@@ -19,9 +19,26 @@ hoards() {
 	(($# == 2)) || says "$3" on A dmesg
 }
 
+# opens_from CGROUP
+opens_from() {
+	# shellcheck disable=SC2016 # The guest's shell expands these.
+	on A sh -ec 'echo $$ >/sys/fs/cgroup/$1/cgroup.procs; ibv_devinfo -d braid1' sh "$1"
+}
+
+one_cgroup() {
+	on A mkdir -p /sys/fs/cgroup/job1/step /sys/fs/cgroup/job2
+	refuses 'needs --domain' on A braidctl create braid1 --cgroup /sys/fs/cgroup/job1
+	refuses "not a cgroup's" on A braidctl create braid1 --domain job1 --cgroup /tmp
+	on A braidctl create braid1 --domain job1 --cgroup /sys/fs/cgroup/job1
+	says PORT_ opens_from job1/step
+	refuses 'failed to open' opens_from job2
+	refuses 'failed to open' opens_from .
+	on A braidctl delete braid1
+}
+
 in_cgroup() {
 	# shellcheck disable=SC2016 # The guest's shell expands it.
-	equal "$(on A sh -ec 'cd /sys/fs/cgroup; mount -t cgroup2 cgroup2 .; cd ../cgroup
+	equal "$(on A sh -ec 'cd /sys/fs/cgroup
 		echo +rdma >cgroup.subtree_control; mkdir job
 		echo braid9 hca_object=12 >job/rdma.max; echo $$ >job/cgroup.procs
 		exec hoard braid9 qps')" "10, then EAGAIN"
@@ -75,8 +92,10 @@ after_case() {
 	remove_namespaces A braid9
 }
 
+needs_stock_kernel # For cgroups.
 guests A
 boot --cpus 2
+on A mount -t cgroup2 cgroup2 /sys/fs/cgroup
 on A modprobe rdma_braid max_qps=200
 on A braidctl create braid9 --address 10.97.0.9/24
 
@@ -86,5 +105,6 @@ check "attachments" hoards attachments '8192, then ENOMEM' 'number of attachment
 check "registered memory counts as locked" hoards memory '3, then ENOMEM'
 check "queues count as locked" hoards queues '5, then ENOMEM' 'ulimit -l'
 check "the RDMA cgroup's limit holds" in_cgroup
+check "a device that is kept for a cgroup opens from no other" one_cgroup
 check "a flood of forged first packets leaves memory bounded and traffic flowing" flood
 soaking check "beyond 4096 peers, idle ones make room and a busy one stays" too_many_peers

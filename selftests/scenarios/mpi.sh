@@ -56,8 +56,7 @@ after_case() {
 }
 
 # Ranks that poll are too slow on the debug kernel, even for a soak.
-# shellcheck disable=SC2034 # The lab reads it.
-lab_kernel=stock
+needs_stock_kernel
 guests A B
 wire A B 4
 boot

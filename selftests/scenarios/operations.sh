@@ -171,6 +171,7 @@ after_case() {
 	remove_namespaces A
 }
 
+needs_stock_kernel # For nftables and tracing.
 guests A
 boot --cpus 2
 

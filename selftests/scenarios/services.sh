@@ -99,6 +99,7 @@ unit_keeps_the_region() {
 	stop systemd KILL || true
 }
 
+needs_stock_kernel # For cgroups and overlayfs.
 guests A
 boot
 check "podman's containers each get a device" podman_pair

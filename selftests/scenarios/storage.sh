@@ -159,8 +159,7 @@ after_case() {
 }
 
 # The debug kernel has neither NVMe nor NFS, so a soak too runs on this one.
-# shellcheck disable=SC2034 # The lab reads it.
-lab_kernel=stock
+needs_stock_kernel
 guests A B
 wire A B 4
 boot
