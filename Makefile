@@ -4,6 +4,8 @@
 #   make [module | userlib]    build under O
 #   make install | uninstall   honour KVER, DESTDIR and PREFIX
 #   make install-wireshark     the dissector, which needs libwireshark-dev
+#   make install-libvirt       the hook, which needs libvirt-dev and libxml2-dev
+#   make install-slurm         the plug-in, which needs libslurm-dev
 #   make deb                   Debian packages, under O
 #   make clean
 #   make demo | lint           these run in the lab, which sets itself up
@@ -96,11 +98,11 @@ $(provider_out)/%.o: userlib/provider/%.c $(rdma_config) Makefile
 $(provider): $(provider_objects)
 	$(call link,$(provider_libs))
 
-# $(call program,FOLDER,NAME,LIBRARIES): from the sources in userlib/FOLDER
+# $(call program,FOLDER,NAME,LIBRARIES[,FLAGS]): from the sources in userlib/FOLDER
 define program
 $(1)_objects := $(patsubst userlib/%.c,$(out)/%.o,$(wildcard userlib/$(1)/*.c))
-$(1)_flags := $(user_flags)
-programs += $(out)/$(1)/$(2)
+$(1)_flags = $(user_flags) $(4)
+$(1)_program := $(out)/$(1)/$(2)
 program_folders += $(1)
 
 $(out)/$(1)/%.o: userlib/$(1)/%.c Makefile
@@ -115,6 +117,13 @@ endef
 $(eval $(call program,braidctl,braidctl,-lmnl -ljson-c -lkmod -lsystemd))
 $(eval $(call program,shmd,braid-shmd,-lsystemd))
 $(eval $(call program,migrate,braid-migrate,-ljson-c))
+$(eval $(call program,vm,braid-vm,-pthread))
+programs := $(braidctl_program) $(shmd_program) $(migrate_program) $(vm_program)
+
+# Apart from the rest, since few hosts have libvirt's or Slurm's headers.
+$(eval $(call program,libvirt,braid-libvirt,-pthread -lvirt -lxml2,-isystem /usr/include/libxml2))
+# The plug-in's undefined symbols are in Slurm's programs.
+$(eval $(call program,slurm,braid.so,-shared,-fPIC))
 
 # The plug-in's undefined symbols are in the opensm program itself.
 opensm := $(out)/opensm/libbraid-xy.so
@@ -149,7 +158,9 @@ $(out)/man/%: userlib/man/%.scd
 	@mkdir -p $(@D)
 	$(quiet)scdoc <$< >$@
 
-.PHONY: provider programs opensm manuals wireshark
+.PHONY: provider programs opensm manuals wireshark libvirt slurm
+libvirt: $(libvirt_program)
+slurm: $(slurm_program)
 wireshark: $(wireshark)
 manuals: $(manuals)
 provider: $(provider)
@@ -181,9 +192,11 @@ completion := $(share)/bash-completion/completions/braidctl
 manual_file = $(share)/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
 firewall_service := $(DESTDIR)$(PREFIX)/lib/firewalld/services/braid.xml
 dissector = $(DESTDIR)$(shell pkg-config --variable=plugindir wireshark)/epan/braid.so
+hook := $(DESTDIR)/etc/libvirt/hooks/qemu.d/braid
+spank := $(DESTDIR)$(LIBDIR)/slurm-wlm/braid.so
 driver_file := $(DESTDIR)/etc/libibverbs.d/braid.driver
 
-.PHONY: deps install install-module install-userlib install-wireshark uninstall deb clean
+.PHONY: deps install $(addprefix install-,module userlib wireshark libvirt slurm) uninstall deb clean
 deps: sudo := $(if $(filter 0,$(shell id -u)),,sudo)
 deps:
 	$(sudo) apt-get update
@@ -212,10 +225,20 @@ install-userlib: userlib
 install-wireshark: $(wireshark)
 	install -D -m 644 $(wireshark) $(dissector)
 
+# The hook has the operator's settings.
+install-libvirt: libvirt
+	install -D -m 755 -t $(DESTDIR)$(BINDIR) $(libvirt_program)
+	install -D -m 644 -t $(share)/braid userlib/libvirt/cloud-init.yaml
+	test -e $(hook) || sed 's|@BINDIR@|$(BINDIR)|' userlib/libvirt/qemu-hook | \
+		install -D -m 755 /dev/stdin $(hook)
+
+install-slurm: slurm
+	install -D -m 644 $(slurm_program) $(spank)
+
 uninstall:
 	rm -rf $(module_dir) $(share)/braid
-	rm -f $(addprefix $(DESTDIR)$(BINDIR)/,$(notdir $(programs))) $(driver_file) $(completion) \
-		$(firewall_service) $(dissector) \
+	rm -f $(addprefix $(DESTDIR)$(BINDIR)/,$(notdir $(programs) $(libvirt_program))) \
+		$(driver_file) $(completion) $(firewall_service) $(dissector) $(hook) $(spank) \
 		$(addprefix $(unit_dir)/,$(notdir $(units))) \
 		$(foreach page,$(manuals),$(call manual_file,$(page))) \
 		$(DESTDIR)$(provider_stem)-rdmav*.so $(DESTDIR)$(LIBDIR)/$(notdir $(opensm))

@@ -3,6 +3,7 @@
 # The guests' read-only root: the lab's own, under what `make install` installs.
 
 lab_root=/run/root
+lab_stage=/run/stage
 
 # The files of a kernel that is not installed
 lab_layer=''
@@ -44,9 +45,14 @@ index_modules() {
 	echo "$summary" >"$index/summary"
 }
 
+# install_also libvirt|slurm: before `boot`
+install_also() {
+	quietly make -C /src -j"$(nproc)" O=/cache/build DESTDIR=$lab_stage PREFIX=/usr "install-$1"
+}
+
 # mount_root KERNEL RELEASE
 mount_root() {
-	local stage=/run/stage index=/cache/lab/index-$2${lab_bare:+-bare} tests=()
+	local stage=$lab_stage index=/cache/lab/index-$2${lab_bare:+-bare} tests=()
 
 	mkdir -p "$lab_root" "$stage/usr/lib"
 	# A real /lib in this layer would hide the link in the one below.

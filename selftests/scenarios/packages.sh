@@ -56,7 +56,7 @@ unsigned() {
 }
 
 purged() {
-	in_layer dpkg --purge braid-{tools,dkms,provider,opensm,wireshark}
+	in_layer dpkg --purge braid-{tools,dkms,provider,opensm,wireshark,libvirt,slurm}
 	equal "$(find $layer -ipath '*braid*')" ''
 }
 

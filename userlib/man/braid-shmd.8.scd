@@ -8,7 +8,9 @@ braid-shmd - serve a domain's shared memory to QEMU guests
 
 # SYNOPSIS
 
-*braid-shmd* _DOMAIN_ [*--group* _GROUP_] [*--guests* _N_] [*--ring* _KIB_]
+*braid-shmd* _DOMAIN_ [_OPTION_]...
+
+*braid-shmd --release* _NAME_
 
 # DESCRIPTION
 
@@ -21,8 +23,15 @@ and reads OPTIONS= from _/etc/braid/shmd.env_ and _/etc/braid/shmd-DOMAIN.env_.
 
 # OPTIONS
 
+*--user* _USER_
+	This user may connect, in place of the daemon's own.
+
 *--group* _GROUP_
-	This group may connect too. Otherwise only the daemon's user may.
+	This group may connect too.
+
+*--hold* _NAME_
+	Returns once the domain is served, and starts a daemon in the background if
+	need be. Such a daemon ends when each _NAME_ has had its *--release*.
 
 *--guests* _N_
 	How many fit, from 2 to 64. The default is 15.
@@ -33,4 +42,4 @@ and reads OPTIONS= from _/etc/braid/shmd.env_ and _/etc/braid/shmd-DOMAIN.env_.
 
 # SEE ALSO
 
-*braidctl*(8), *braid-migrate*(8)
+*braidctl*(8), *braid-migrate*(8), *braid-libvirt*(8), *braid-slurm*(7)

@@ -10,7 +10,6 @@
 
 #define DEVICES		"/machine/peripheral"
 
-#define UNPLUG_SECONDS	30
 #define POLLS_A_SECOND	20
 
 struct device *device_add(struct devices *devices)

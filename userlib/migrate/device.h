@@ -3,9 +3,8 @@
 #ifndef BRAID_MIGRATE_DEVICE_H
 #define BRAID_MIGRATE_DEVICE_H
 
+#include "move.h"
 #include "qmp.h"
-
-#define MAX_DEVICES	32
 
 /**
  * struct device - see above

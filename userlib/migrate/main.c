@@ -19,6 +19,7 @@
 static _Noreturn void usage(FILE *to, int status)
 {
 	fputs("Usage: braid-migrate SOURCE DESTINATION URI [--device JSON [--becomes JSON]]...\n"
+	      "       braid-migrate --libvirt --help\n"
 	      "SOURCE and DESTINATION are QMP sockets. The destination's QEMU waits at URI\n"
 	      "(-incoming), and has the source's devices less its regions and each --device.\n"
 	      "  --device JSON    a device to unplug, such as a VF, as device_add takes it\n"
@@ -120,6 +121,12 @@ int main(int argc, char **argv)
 	struct devices devices = {};
 	sigset_t signals;
 
+	/* A program of its own, so that only hosts with libvirt need its libraries. */
+	if (argc > 1 && !strcmp(argv[1], "--libvirt")) {
+		argv[1] = (char *)"migrate";
+		execvp("braid-libvirt", argv);
+		err(1, "cannot run braid-libvirt, which is in the package of that name");
+	}
 	parse(argc, argv, &devices);
 	signal(SIGPIPE, SIG_IGN);
 	qmp_open(&source, argv[optind]);
@@ -132,12 +139,7 @@ int main(int argc, char **argv)
 	want_return_path(&source);
 	want_return_path(&destination);
 
-	/* From here on, leaving early would leave the guest without its devices. */
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGHUP);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
+	hold_back_signals(&signals);
 	if (!devices_unplug(&devices, &source) || interrupted() ||
 	    !hand_over(&source, argv[optind + 2])) {
 		if (devices_plug(&devices, &source, false))

@@ -119,14 +119,17 @@ void guests_prepare(struct server *server)
 void guests_serve(struct server *server)
 {
 	unsigned int slots = server->header.slots;
-	struct pollfd fds[BRAID_SHM_MAX_SLOTS + 1];
+	struct pollfd fds[BRAID_SHM_MAX_SLOTS + 2];
 
 	for (;;) {
 		for (unsigned int slot = 0; slot < slots; slot++)
 			fds[slot] = (struct pollfd){ server->guests[slot].socket, POLLIN, 0 };
 		fds[slots] = (struct pollfd){ .fd = server->listener, .events = POLLIN };
-		if (poll(fds, slots + 1, -1) < 0 && errno != EINTR)
+		fds[slots + 1] = (struct pollfd){ .fd = server->end };
+		if (poll(fds, slots + 2, -1) < 0 && errno != EINTR)
 			err(1, "cannot wait for guests");
+		if (fds[slots + 1].revents)
+			return;
 		for (unsigned int slot = 0; slot < slots; slot++)
 			if (fds[slot].revents)
 				dismiss(server, slot);

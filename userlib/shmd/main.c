@@ -2,14 +2,12 @@
 /* braid-shmd's command line and its socket. */
 #include <ctype.h>
 #include <err.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <getopt.h>
 #include <grp.h>
+#include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -19,17 +17,28 @@
 
 #include "shmd.h"
 
-#define FOLDER		"/run/braid"
-#define NO_GROUP	((gid_t)-1)
 #define BAD_USAGE	2
 
 #define LETTERS		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
+/* What the command line asks for, beside the region's header. */
+struct request {
+	uid_t user;
+	gid_t group;
+	const char *hold;
+	const char *release;
+};
+
 static _Noreturn void usage(FILE *to, int status)
 {
-	fputs("Usage: braid-shmd DOMAIN [--group GROUP] [--guests N] [--ring KIB]\n"
+	fputs("Usage: braid-shmd DOMAIN [--user USER] [--group GROUP] [--guests N] [--ring KIB]\n"
+	      "                  [--hold NAME]\n"
+	      "       braid-shmd --release NAME\n"
 	      "Serves the domain's shared memory to QEMU at " FOLDER "/DOMAIN.sock.\n"
-	      "  --group GROUP   may connect too; otherwise only this user may\n"
+	      "  --user USER     may connect, in place of the daemon's own\n"
+	      "  --group GROUP   may connect too\n"
+	      "  --hold NAME     return once it is served, in the background if need be,\n"
+	      "                  until each such NAME has been released\n"
 	      "  --guests N      how many fit, from 2 to 64 (15)\n"
 	      "  --ring KIB      for each pair and direction: a power of two from 256 to 16384 (1024)\n",
 	      to);
@@ -56,21 +65,51 @@ static gid_t group_named(const char *name)
 	return group->gr_gid;
 }
 
-static void parse(int argc, char **argv, struct braid_shm_header *header, gid_t *group)
+/* As chown and libvirt have it, a + marks a number. */
+static uid_t user_named(const char *name)
+{
+	const struct passwd *user = *name == '+' ? NULL : getpwnam(name);
+
+	if (user)
+		return user->pw_uid;
+	optarg += *name == '+';
+	if (!isdigit((unsigned char)*optarg))
+		errx(BAD_USAGE, "there is no user named %s", name);
+	return argument("--user", 0, NO_USER - 1);
+}
+
+/* These become the names of files. */
+static const char *valid_name(const char *whose, const char *name)
+{
+	if (!strspn(name, LETTERS) || name[strspn(name, LETTERS "-_.")] ||
+	    strlen(name) >= BRAID_DOMAIN_SIZE)
+		errx(BAD_USAGE, "a %s's name is a letter or digit, then up to %d of those or - _ .",
+		     whose, BRAID_DOMAIN_SIZE - 2);
+	return name;
+}
+
+static void parse(int argc, char **argv, struct braid_shm_header *header, struct request *request)
 {
 	static const struct option options[] = {
+		{ "user", required_argument, NULL, 'u' },
+		{ "hold", required_argument, NULL, 'o' },
+		{ "release", required_argument, NULL, 'e' },
 		{ "group", required_argument, NULL, 'g' },
 		{ "guests", required_argument, NULL, 'n' },
 		{ "ring", required_argument, NULL, 'r' },
 		{ "help", no_argument, NULL, 'h' },
 		{}
 	};
-	const char *domain;
 	int option;
 
 	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1) {
 		if (option == 'g')
-			*group = group_named(optarg);
+			request->group = group_named(optarg);
+		else if (option == 'u')
+			request->user = user_named(optarg);
+		else if (option == 'o' || option == 'e')
+			*(option == 'o' ? &request->hold : &request->release) =
+				valid_name("holder", optarg);
 		else if (option == 'n')
 			header->slots = argument("--guests", 2, BRAID_SHM_MAX_SLOTS);
 		else if (option == 'r')
@@ -79,43 +118,23 @@ static void parse(int argc, char **argv, struct braid_shm_header *header, gid_t 
 		else
 			usage(option == 'h' ? stdout : stderr, option == 'h' ? 0 : BAD_USAGE);
 	}
-	if (argc - optind != 1)
+	if (argc - optind != !request->release || (request->release && request->hold))
 		usage(stderr, BAD_USAGE);
 	if (header->ring_size & (header->ring_size - 1))
 		errx(BAD_USAGE, "--ring takes a power of two");
-	domain = argv[optind];
-	if (!strspn(domain, LETTERS) || domain[strspn(domain, LETTERS "-_.")] ||
-	    strlen(domain) >= sizeof(header->domain))
-		errx(BAD_USAGE,
-		     "a domain's name is a letter or digit, then up to %zu of those or - _ .",
-		     sizeof(header->domain) - 2);
-	memcpy(header->domain, domain, strlen(domain));
-}
-
-/* The lock lasts as long as the process. A second daemon would split the domain. */
-static void claim_domain(const char *domain)
-{
-	char path[sizeof(FOLDER "/.lock") + BRAID_DOMAIN_SIZE];
-	int fd;
-
-	if (mkdir(FOLDER, 0755) && errno != EEXIST)
-		err(1, "cannot make " FOLDER);
-	snprintf(path, sizeof(path), FOLDER "/%s.lock", domain);
-	fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-	if (fd < 0)
-		err(1, "cannot open %s", path);
-	if (flock(fd, LOCK_EX | LOCK_NB))
-		errx(1, "domain %s is being served already", domain);
+	if (!request->release)
+		snprintf(header->domain, sizeof(header->domain), "%s",
+			 valid_name("domain", argv[optind]));
 }
 
 /* Whoever can connect can read and alter the domain's traffic. */
-static void open_door(struct server *server, gid_t group)
+static void open_door(struct server *server, const struct request *request)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	const char *path = address.sun_path;
 
-	snprintf(address.sun_path, sizeof(address.sun_path), FOLDER "/%s.sock",
-		 server->header.domain);
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s",
+		 domain_file(server->header.domain, "sock"));
 	if (server->listener < 0 || access(path, F_OK)) {
 		store_drop("listener", 0);
 		close(server->listener);
@@ -128,8 +147,9 @@ static void open_door(struct server *server, gid_t group)
 			err(1, "cannot listen at %s", path);
 		store_keep(server->listener, "listener", 0);
 	}
-	if (chmod(path, 0600) ||
-	    (group != NO_GROUP && (chown(path, -1, group) || chmod(path, 0660))))
+	/* Under its unit it can change the mode only of what it owns. */
+	if (chown(path, geteuid(), request->group) ||
+	    chmod(path, request->group == NO_GROUP ? 0600 : 0660) || chown(path, request->user, -1))
 		err(1, "cannot set who may use %s", path);
 }
 
@@ -137,18 +157,41 @@ int main(int argc, char **argv)
 {
 	struct server server = {
 		.listener = -1,
+		.end = -1,
 		.region = -1,
 		.header = { .slots = 15, .ring_size = 1 << 20 },
 	};
-	gid_t group = NO_GROUP;
+	struct request request = { .user = NO_USER, .group = NO_GROUP };
+	const char *domain = server.header.domain;
+	bool served;
+	int folder;
 
-	parse(argc, argv, &server.header, &group);
-	claim_domain(server.header.domain);
+	parse(argc, argv, &server.header, &request);
+	folder = claim_folder();
+	/* A holder that was never released holds only what it asks for now. */
+	if (request.release || request.hold)
+		claim_release(request.release ?: request.hold);
+	if (request.release)
+		return 0;
+	served = !claim_domain(domain);
+	if (served && !request.hold)
+		errx(1, "domain %s is being served already", domain);
+	if (request.hold)
+		claim_hold(request.hold, &server.header, request.user);
+	if (served)
+		return 0;
+
+	if (request.hold)
+		server.end = claim_await_end(domain);
 	store_recover(&server);
 	if (server.region < 0)
 		region_create(&server);
 	guests_prepare(&server);
-	open_door(&server, group);
+	open_door(&server, &request);
+	if (request.hold && daemon(0, 0))
+		err(1, "cannot go into the background");
+	close(folder);
 	sd_notify(0, "READY=1");
 	guests_serve(&server);
+	return 0;
 }
