@@ -211,6 +211,7 @@ install-module: module
 
 install-userlib: userlib
 	install -D -m 755 -t $(DESTDIR)$(BINDIR) $(programs)
+	install -d $(DESTDIR)/etc/braid
 	install -D -m 644 -t $(unit_dir) $(units)
 	sed -i 's|@BINDIR@|$(BINDIR)|' $(addprefix $(unit_dir)/,$(notdir $(units)))
 	install -D -m 644 userlib/braidctl/braidctl.bash $(completion)
@@ -242,6 +243,7 @@ uninstall:
 		$(addprefix $(unit_dir)/,$(notdir $(units))) \
 		$(foreach page,$(manuals),$(call manual_file,$(page))) \
 		$(DESTDIR)$(provider_stem)-rdmav*.so $(DESTDIR)$(LIBDIR)/$(notdir $(opensm))
+	-rmdir --ignore-fail-on-non-empty $(DESTDIR)/etc/braid
 	$(depmod)
 	$(ldconfig)
 

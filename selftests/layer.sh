@@ -5,7 +5,7 @@
 # shellcheck source=selftests/lib.sh
 . /src/selftests/lib.sh
 
-layer=${lab_stage:?}
+layer=/run/stage
 
 # The lab has no network to fetch it from.
 # shellcheck disable=SC2034 # For the scenarios.

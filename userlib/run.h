@@ -20,7 +20,7 @@ static inline bool run(const char *const *argv, int output)
 {
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
-	char *environment[] = { NULL };
+	char *nothing = NULL;
 	int status = -1, err;
 	sigset_t none;
 	pid_t child;
@@ -33,11 +33,11 @@ static inline bool run(const char *const *argv, int output)
 	posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
 	posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
 	posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-	err = posix_spawnp(&child, argv[0], &actions, &attributes, (char **)argv, environment);
+	err = posix_spawnp(&child, argv[0], &actions, &attributes, (char **)argv, &nothing);
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attributes);
 	if (err)
-		dprintf(output, "cannot run %s: %s\n", argv[0], strerror(err));
+		dprintf(output, "cannot start %s: %s\n", argv[0], strerror(err));
 	else
 		TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
 	return !status;

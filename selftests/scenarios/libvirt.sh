@@ -58,6 +58,15 @@ comes_and_goes() {
 	await 10 daemons_are 2
 }
 
+# As the manual has it.
+opted_in_by_virsh() {
+	guest_xml typed pc '' | virsh_at away define /dev/stdin
+	virsh_at away metadata typed urn:x-braid:libvirt:1 --config --key braid --set "<region domain='job42'/>"
+	virsh_at away start --paused typed
+	virsh_at away undefine typed
+	await 30 has_region typed job42
+}
+
 nova_needs_enabling() {
 	hook_options away
 	idle server pc "$(nova $ours)"
@@ -71,6 +80,8 @@ failed_setups() {
 	refuses 'one braid:region, with a domain' idle bad pc "$(opt_in job42 | sed s/domain=/name=/)"
 	refuses 'names no project' idle bad pc "$(nova '')"
 	refuses 'needs a free pcie-root-port' idle bad q35 "$(opt_in job42)"
+	refuses "is not its domain's" idle bad pc "$(nova $theirs)" \
+		"$(virsh_at home dumpxml B --xpath //shmem)"
 	served away
 	hook_options away --guests 2
 	idle first pc "$(opt_in job42)"
@@ -173,6 +184,7 @@ braid C 3
 
 check "guests of one project talk over shm, and another's only over the network" projects
 check "a region comes with its first guest and goes with its last" comes_and_goes
+check "a guest opts in through virsh" opted_in_by_virsh
 check "Nova's guests get none unless the host says so" nova_needs_enabling
 check "a failed set-up fails the start, and leaves other guests alone" failed_setups
 check "a daemon that the operator started stays" own_daemon_stays

@@ -29,7 +29,24 @@ one_cgroup() {
 	on A mkdir -p /sys/fs/cgroup/job1/step /sys/fs/cgroup/job2
 	refuses 'needs --domain' on A braidctl create braid1 --cgroup /sys/fs/cgroup/job1
 	refuses "not a cgroup's" on A braidctl create braid1 --domain job1 --cgroup /tmp
-	on A braidctl create braid1 --domain job1 --cgroup /sys/fs/cgroup/job1
+	# This opens every device as soon as it appears.
+	spawn prober A python3 -uSc 'import ctypes
+verbs = ctypes.CDLL("libibverbs.so.1")
+verbs.ibv_get_device_list.restype = ctypes.POINTER(ctypes.c_size_t)
+verbs.ibv_open_device.restype = ctypes.c_size_t
+print("probing")
+while True:
+    for device in (devices := verbs.ibv_get_device_list(None)):
+        if not device: break
+        if context := verbs.ibv_open_device(ctypes.c_size_t(device)): verbs.ibv_close_device(ctypes.c_size_t(context))
+    verbs.ibv_free_device_list(devices)'
+	printed prober probing
+	# shellcheck disable=SC2016 # The guest's shell expands it.
+	on A sh -ec 'for turn in 1 2 3 4 5; do
+		braidctl create braid1 --address 10.99.0.1/24 --domain job1 --cgroup /sys/fs/cgroup/job1
+		[ $turn = 5 ] || braidctl delete braid1 --force; done'
+	running prober
+	stop prober || true
 	says PORT_ opens_from job1/step
 	refuses 'failed to open' opens_from job2
 	refuses 'failed to open' opens_from .

@@ -24,7 +24,7 @@ template() {
 leftovers() {
 	at "$1" sh -c 'ls /sys/class/net | grep slurm
 		find /run/braid /run/braid-slurm ! -type d ! -name .lock 2>/dev/null
-		find /dev/vfio ! -user root 2>/dev/null
+		find /dev/vfio -name "[0-9]*" ! -user root -o -name "[0-9]*" ! -perm 600 2>/dev/null
 		pgrep -ar S,R,D "^(braid-|slurmstepd|sleep$)"; pgrep -af "^qemu.*braid[.]task"; true'
 }
 
@@ -122,7 +122,7 @@ daemons_restart() {
 	sleeper orphan -w A
 	id=$(id_of survivor)
 	on A sh -c 'kill -KILL $(cat /run/slurmd.pid) $1' sh "$(output orphan | awk '/^daemon/ { print $2 }')"
-	has_devices A rxe0 $(printf 'slurm%s\n' "$id" $((id + 1)) | sort)
+	on A test -e "/sys/class/infiniband/slurm$((id + 1))"
 	# The controller must not get to it first, with an epilog.
 	kill -STOP "$(</run/slurmctld.pid)"
 	start_slurmd A
@@ -157,6 +157,19 @@ text_stays_text() {
 	equal "$(ls /tmp/bin)" ''
 }
 
+signals_arrive() {
+	local status=0
+
+	submit job daemon --braid-vm=$image -w H sh -c 'trap "echo warned" USR1; trap "exit 9" TERM
+		sh -c "trap \"\" USR1 TERM; sleep 1000" & echo waiting; while :; do sleep 1; done'
+	printed job waiting
+	scancel -s USR1 "$(id_of job).0"
+	printed job warned
+	scancel -s TERM "$(id_of job).0"
+	finish job || status=$?
+	equal "$status" 9
+}
+
 # holders_of_vfs COUNT: QEMUs on A
 holders_of_vfs() {
 	equal "$(on A sh -c 'find /proc/[0-9]*/fd -lname "anon_inode:?vfio-device?" 2>/dev/null | wc -l')" "$1"
@@ -168,6 +181,7 @@ guests_cancelled() {
 	await 120 holders_of_vfs 1
 	says 'slurm[0-9.]+sock' leftovers A
 	says '^/dev/vfio/[0-9]' leftovers A
+	on A sh -c 'chmod 666 /dev/vfio/[0-9]*'
 	await 60 says '^2$' on A pgrep -c qemu-system
 	scancel -n job
 	finish job || true
@@ -220,5 +234,6 @@ check "a failed set-up fails the start, and leaves other jobs and the node alone
 check "a node daemon's restart reclaims a dead step's device, and no other" daemons_restart
 check "a job's guests run a verbs program over shm" guests_talk
 check "a guest gets its arguments, variables and input as they are, and returns its status" text_stays_text
+check "signals reach a guest's command, and what it leaves running ends with it" signals_arrive
 check "a guest gets a free VF, and scancel leaves no region, VF or process" guests_cancelled
 soaking check "that VF is a rail in the guest" guest_uses_its_vf

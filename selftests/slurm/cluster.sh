@@ -4,6 +4,8 @@
 # A Slurm cluster. The guests A and B are nodes. So is the lab itself, as H, since guests
 # within guests take minutes to boot. It also runs the controller and the users' commands.
 
+declare -A lab_jobs
+
 # Guests can read this.
 site=/cache/lab/slurm
 
@@ -41,6 +43,7 @@ prepare_cluster() {
 	install_also slurm
 	rm -rf $site
 	configure $site/guest '' cgroup IgnoreSystemd=yes EnableControllers=yes
+	sed -i 's/config_overrides/&,contain_spank/' $site/guest/slurm.conf
 	configure $site/lab "$lab_stage" linuxproc CgroupPlugin=disabled
 	export SLURM_CONF=$site/lab/slurm.conf
 }
@@ -91,6 +94,7 @@ as() {
 submit() {
 	: >"$(job_log "$1")"
 	as "$2" srun -J "$1" "${@:3}" &>>"$(job_log "$1")" &
+	# shellcheck disable=SC2034 # The lab reads it.
 	lab_jobs[$1]=$!
 }
 

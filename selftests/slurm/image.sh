@@ -25,7 +25,8 @@ make_image() {
 	mkdir -p $tree/{usr/lib,usr/lib64,usr/sbin,dev,proc,run,sys,tmp} $wants
 	ln -s usr/lib usr/lib64 usr/sbin $tree
 	ln -s usr/lib/systemd/systemd $tree/init
-	image_files | sed "s,^/lib/,/usrimage_files | sort -u | cut -c2- | env -C "$lab_root" xargs cp -L,; s,^/,," | sort -u | env -C "$lab_root" xargs cp -L --parents -t $tree
+	image_files | sed 's,^/lib/,/usr/lib/,; s,^/,,' | sort -u |
+		env -C "$lab_root" xargs cp -L --parents -t $tree
 	ln -s /usr/lib/systemd/system/systemd-udev{d,-trigger}.service $wants
 	systemctl -q --root $tree enable braid-vm
 	(cd $tree && find . | cpio -oH newc --quiet) >/run/initrd

@@ -50,27 +50,32 @@ static int make_usable(const struct plan *plan)
 	return gids_await(plan->name, plan->addresses, plan->address_count, exclusive);
 }
 
-/* This and delete_device() run in the device's network namespace. */
-static int create_device(void *data)
-{
-	const struct plan *plan = data;
-	struct netdev netdev = { .name = plan->name };
-	int status = FAILED;
+/* The two steps that run in the device's network namespace share this. */
+struct creation {
+	const struct plan *plan;
+	struct netdev netdev;
+	bool linked;
+};
 
-	if (netlink_open(&netdev.nl, NETLINK_ROUTE))
+static int create_netdev(void *data)
+{
+	struct creation *creation = data;
+	const struct plan *plan = creation->plan;
+
+	if (netlink_open(&creation->netdev.nl, NETLINK_ROUTE))
 		return FAILED;
-	if (netdev_create(&netdev, plan->has_mac ? plan->mac : NULL))
-		goto out;
-	/* If the RDMA device's name is taken, that name is another's: undo by index. */
-	if (create_links(plan, &netdev))
-		netdev_delete(&netdev);
-	else if (make_usable(plan))
-		family_delete(plan->name);
-	else
-		status = 0;
-out:
-	netlink_close(&netdev.nl);
-	return status;
+	if (!netdev_create(&creation->netdev, plan->has_mac ? plan->mac : NULL))
+		return 0;
+	netlink_close(&creation->netdev.nl);
+	return FAILED;
+}
+
+static int create_rdma(void *data)
+{
+	struct creation *creation = data;
+
+	creation->linked = !create_links(creation->plan, &creation->netdev);
+	return creation->linked ? make_usable(creation->plan) : FAILED;
 }
 
 static int delete_device(void *data)
@@ -80,11 +85,16 @@ static int delete_device(void *data)
 	return family_delete(plan->name);
 }
 
+/* Before the RDMA device exists, since programs open every one that they see. */
+static int confine(const struct plan *plan)
+{
+	return (plan->keyed && family_key(plan->name, plan->key)) ||
+	       (plan->domain && family_join(plan->name, plan->domain, plan->cgroup));
+}
+
 static int equip(const struct plan *plan, bool whole)
 {
-	if ((plan->keyed && family_key(plan->name, plan->key)) ||
-	    (plan->domain && family_join(plan->name, plan->domain, plan->cgroup)) ||
-	    (plan->in_mesh && family_mesh(plan->name, plan->x, plan->y)))
+	if (plan->in_mesh && family_mesh(plan->name, plan->x, plan->y))
 		return FAILED;
 	for (size_t i = 0; whole && i < plan->rail_count; i++)
 		if (family_rail(BRAID_CMD_RAIL_ADD, plan->name, &plan->rails[i]))
@@ -97,6 +107,7 @@ static int equip(const struct plan *plan, bool whole)
 
 int plan_create(struct plan *plan, bool whole)
 {
+	struct creation creation = { .plan = plan, .netdev.name = plan->name };
 	sigset_t signals, before;
 	int status;
 
@@ -106,10 +117,16 @@ int plan_create(struct plan *plan, bool whole)
 
 	plan->has_mac = plan->rail_count &&
 			netdev_derive_mac(plan->name, plan->rails[0].name, plan->mac);
-	status = netns_run(plan->netns, create_device, plan);
-	if (!status && equip(plan, whole)) {
-		netns_run(plan->netns, delete_device, plan);
-		status = FAILED;
+	status = netns_run(plan->netns, create_netdev, &creation);
+	if (!status) {
+		status = confine(plan) ?: netns_run(plan->netns, create_rdma, &creation) ?:
+			 equip(plan, whole);
+		/* If the RDMA device's name is taken, that name is another's: undo by index. */
+		if (status && !creation.linked)
+			netdev_delete(&creation.netdev);
+		else if (status)
+			netns_run(plan->netns, delete_device, plan);
+		netlink_close(&creation.netdev.nl);
 	}
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	return status;

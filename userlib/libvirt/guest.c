@@ -78,6 +78,7 @@ bool guest_plug(virDomainPtr guest, const char *device, const char *alias, compl
 	plugged = present;
 	free(present);
 	if (!plugged)
-		complain("cannot plug this into %s: %s\n%s", virDomainGetName(guest), reason, device);
+		complain("cannot plug this into %s: %s\n%s", virDomainGetName(guest), reason,
+			 device);
 	return plugged;
 }

@@ -27,7 +27,16 @@
 #define QEMU_USER	"substring-before(/domain/seclabel[@model = 'dac']/label, ':')"
 
 #define CONTROLLERS	"/domain/devices/controller[@type = 'pci']"
+#define HOT_PORTS	CONTROLLERS "[@model = 'pcie-root-port' and not(target/@hotplug = 'off')]"
+#define ADDRESSES	"/domain/devices/*/address[@type = 'pci']"
 #define PCI_BUSES	256
+
+#define SOCKET		"/run/braid/%s.sock"
+#define REGION_PATH	"/domain/devices/*[alias/@name = '" REGION_ALIAS "']/server/@path"
+
+/* With its domain, and its address or nothing. */
+#define REGION		"<shmem name='braid'><model type='ivshmem-doorbell'/><alias name='" \
+			REGION_ALIAS "'/><server path='" SOCKET "'/>%s</shmem>"
 
 /* @nova is whether a project is a domain. The others are braid-shmd's options. */
 struct settings {
@@ -71,14 +80,24 @@ static unsigned int find_port(xmlDoc *xml)
 	if (!has(xml, CONTROLLERS "[@model = 'pcie-root']"))
 		return 0;
 	for (unsigned int bus = PCI_BUSES - 1; bus; bus--) {
-		snprintf(expression, sizeof(expression), CONTROLLERS
-			 "[@index = %u and @model = 'pcie-root-port' and not(target/@hotplug = 'off')]"
-			 " and not(/domain/devices/*/address[@type = 'pci' and @bus = '0x%02x'])",
+		snprintf(expression, sizeof(expression),
+			 HOT_PORTS "[@index = %u] and not(" ADDRESSES "[@bus = '0x%02x'])",
 			 bus, bus);
 		if (has(xml, expression))
 			return bus;
 	}
 	errx(1, "the guest needs a free pcie-root-port for its region");
+}
+
+/* A definition that was copied from a running guest has that one's region in it. */
+static void check_region(xmlDoc *xml, const char *domain)
+{
+	char *path = xml_text(xml, REGION_PATH), wanted[256];
+
+	snprintf(wanted, sizeof(wanted), SOCKET, domain);
+	if (!path || strcmp(path, wanted) != 0)
+		errx(1, "the guest's device " REGION_ALIAS " is not its domain's: remove it");
+	free(path);
 }
 
 static bool hold(xmlDoc *xml, const char *uuid, const char *domain, const struct settings *settings)
@@ -133,9 +152,7 @@ static bool plug_later(xmlDoc *xml, const char *uuid, const char *domain, unsign
 
 	if (bus)
 		snprintf(address, sizeof(address), "<address type='pci' bus='%u' slot='0'/>", bus);
-	snprintf(region, sizeof(region),
-		 "<shmem name='braid'><model type='ivshmem-doorbell'/><server path='/run/braid/%s.sock'/>"
-		 "<alias name='" REGION_ALIAS "'/>%s</shmem>", domain, address);
+	snprintf(region, sizeof(region), REGION, domain, address);
 	if (daemon(0, 0))
 		err(1, "cannot leave a process behind to plug the region in");
 	libvirt = virConnectOpen("qemu:///system");
@@ -159,6 +176,8 @@ static bool start(xmlDoc *xml, const char *uuid, const struct settings *settings
 	unsigned int bus = domain && !region ? find_port(xml) : 0;
 	bool done = true;
 
+	if (domain && region && !running)
+		check_region(xml, domain);
 	if (domain && !running)
 		done = hold(xml, uuid, domain, settings);
 	else if (domain && !region)

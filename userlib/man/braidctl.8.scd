@@ -11,8 +11,8 @@ braidctl - create, configure and inspect multi-path RDMA devices
 A Braid device is an RDMA device and a network interface of one name. Each of
 its queue pairs uses all of its _rails_ at once, and outlives any of them.
 
-Only *show*, *top*, *monitor*, *keygen* and *help* work without root. A request
-that fails changes nothing and names the cause.
+Only *show*, *top*, *monitor*, *keygen*, *apply --check* and *help* work without
+root. A request that fails changes nothing and names the cause.
 
 # COMMANDS
 

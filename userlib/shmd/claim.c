@@ -12,6 +12,7 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -64,31 +65,33 @@ bool claim_domain(const char *domain)
 	return true;
 }
 
-static DIR *open_holders(void)
+/* The result lasts until the next call. */
+static const char *holder_file(const char *holder)
 {
-	DIR *holders;
+	static char path[sizeof(HOLDERS "/") + NAME_MAX];
 
-	mkdir(HOLDERS, 0700);
-	holders = opendir(HOLDERS);
-	if (!holders)
-		err(1, "cannot open " HOLDERS);
-	return holders;
+	snprintf(path, sizeof(path), HOLDERS "/%s", holder);
+	return path;
 }
 
-static bool read_holder(DIR *holders, const char *holder, char domain[BRAID_DOMAIN_SIZE])
+static bool read_holder(const char *holder, char domain[BRAID_DOMAIN_SIZE])
 {
 	memset(domain, 0, BRAID_DOMAIN_SIZE);
-	return readlinkat(dirfd(holders), holder, domain, BRAID_DOMAIN_SIZE - 1) > 0;
+	return readlink(holder_file(holder), domain, BRAID_DOMAIN_SIZE - 1) > 0;
 }
 
-static unsigned int count_holders(DIR *holders, const char *domain)
+static unsigned int count_holders(const char *domain)
 {
+	DIR *holders = opendir(HOLDERS);
 	char held[BRAID_DOMAIN_SIZE];
 	const struct dirent *entry;
 	unsigned int count = 0;
 
+	if (!holders)
+		err(1, "cannot open " HOLDERS);
 	while ((entry = readdir(holders)))
-		count += read_holder(holders, entry->d_name, held) && !strcmp(held, domain);
+		count += read_holder(entry->d_name, held) && !strcmp(held, domain);
+	closedir(holders);
 	return count;
 }
 
@@ -96,20 +99,19 @@ static unsigned int count_holders(DIR *holders, const char *domain)
 void claim_hold(const char *holder, const struct braid_shm_header *header, uid_t user)
 {
 	const char *domain = header->domain;
-	DIR *holders = open_holders();
 	struct stat door;
 
+	mkdir(HOLDERS, 0700);
 	if (!access(domain_file(domain, "end"), F_OK)) {
-		if (count_holders(holders, domain) >= header->slots)
+		if (count_holders(domain) >= header->slots)
 			errx(1, "the region of %s is full: it has room for %u guests", domain,
 			     header->slots);
 		if (user != NO_USER && !stat(domain_file(domain, "sock"), &door) &&
 		    door.st_uid != user)
 			errx(1, "the region of %s belongs to another user", domain);
 	}
-	if (symlinkat(domain, dirfd(holders), holder))
+	if (symlink(domain, holder_file(holder)))
 		err(1, "cannot note that %s holds %s", holder, domain);
-	closedir(holders);
 }
 
 /* Returns what hangs up when the last holder has gone. */
@@ -143,14 +145,12 @@ static void end_daemon(const char *domain)
 /* It is no error if it holds nothing. */
 void claim_release(const char *holder)
 {
-	DIR *holders = open_holders();
 	char domain[BRAID_DOMAIN_SIZE];
 
-	if (read_holder(holders, holder, domain)) {
-		if (unlinkat(dirfd(holders), holder, 0))
-			err(1, "cannot release %s", holder);
-		if (!count_holders(holders, domain))
-			end_daemon(domain);
-	}
-	closedir(holders);
+	if (!read_holder(holder, domain))
+		return;
+	if (unlink(holder_file(holder)))
+		err(1, "cannot release %s", holder);
+	if (!count_holders(domain))
+		end_daemon(domain);
 }

@@ -24,6 +24,7 @@
 struct ledger {
 	const struct site *site;
 	int output;
+	int fd;
 	DIR *folder;
 	struct lease *leases;
 	size_t held;
@@ -54,17 +55,20 @@ static bool read_lease(struct ledger *ledger, const char *name)
 {
 	struct lease *leases = reallocarray(ledger->leases, ledger->count + 1, sizeof(*leases));
 	struct lease lease;
+	bool held;
 	int fd;
 
 	if (!leases)
 		return false;
 	ledger->leases = leases;
-	fd = openat(dirfd(ledger->folder), name, O_RDONLY | O_CLOEXEC);
+	fd = openat(ledger->fd, name, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return false;
+	held = flock(fd, LOCK_SH | LOCK_NB);
 	if (read(fd, &lease, sizeof(lease)) != sizeof(lease)) {
-		unlinkat(dirfd(ledger->folder), name, 0);
-	} else if (flock(fd, LOCK_SH | LOCK_NB)) {
+		if (!held)
+			unlinkat(ledger->fd, name, 0);
+	} else if (held) {
 		memmove(leases + 1, leases, ledger->count++ * sizeof(lease));
 		leases[0] = lease;
 		ledger->held++;
@@ -97,15 +101,16 @@ static bool ledger_open(struct ledger *ledger)
 	bool whole;
 
 	mkdir(FOLDER, 0700);
-	ledger->folder = opendir(FOLDER);
-	whole = ledger->folder && !TEMP_FAILURE_RETRY(flock(dirfd(ledger->folder), LOCK_EX));
+	ledger->fd = open(FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	ledger->folder = ledger->fd < 0 ? NULL : fdopendir(ledger->fd);
+	whole = ledger->folder && !TEMP_FAILURE_RETRY(flock(ledger->fd, LOCK_EX));
 	while (whole && (entry = readdir(ledger->folder)))
 		whole = entry->d_name[0] == '.' || read_lease(ledger, entry->d_name);
 	if (!whole)
 		dprintf(ledger->output, "cannot read " FOLDER ": %m\n");
 	for (size_t i = ledger->held; whole && i < ledger->count; i++)
 		if (undo(ledger, &ledger->leases[i]))
-			unlinkat(dirfd(ledger->folder), name_of(&ledger->leases[i], name), 0);
+			unlinkat(ledger->fd, name_of(&ledger->leases[i], name), 0);
 	return whole;
 }
 
@@ -167,8 +172,9 @@ static bool make_device(const struct ledger *ledger, const struct lease *lease, 
 		return false;
 	}
 	snprintf(subnet, sizeof(subnet), "%u", lease->job % subnets);
-	return RUN(ledger->output, program(ledger, "braidctl", path), "create", name, "--like",
-		   ledger->site->template, "--subnet", subnet, "--domain", name, "--cgroup", cgroup);
+	return RUN(ledger->output, program(ledger, "braidctl", path), "create", name,
+		   "--like", ledger->site->template, "--subnet", subnet, "--domain", name,
+		   "--cgroup", cgroup);
 }
 
 static bool equip_guest(const struct ledger *ledger, const struct lease *lease,
@@ -186,37 +192,40 @@ static bool equip_guest(const struct ledger *ledger, const struct lease *lease,
 		   "--hold", name_of(lease, holder), "--user", user, "--guests", guests);
 }
 
-static int write_lease(const struct ledger *ledger, const struct lease *lease)
-{
-	char name[NAME_SIZE];
-	int fd = openat(dirfd(ledger->folder), name_of(lease, name),
-			O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-
-	if (fd >= 0 && !flock(fd, LOCK_EX) && write(fd, lease, sizeof(*lease)) == sizeof(*lease))
-		return fd;
-	dprintf(ledger->output, "cannot write " FOLDER "/%s: %m\n", name);
-	if (fd >= 0)
-		close(fd);
-	return -1;
-}
-
-/* Returns a descriptor, whose closing ends the lease, or -1. */
-int lease_take(const struct site *site, struct lease *lease, const struct claimant *claimant,
-	       int output)
+/* Returns the descriptor of an empty file, whose lock is the lease, or -1. */
+int lease_open(const struct site *site, const struct lease *lease, int output)
 {
 	struct ledger ledger = { .site = site, .output = output };
+	char name[NAME_SIZE];
 	int fd = -1;
 
 	if (ledger_open(&ledger)) {
-		if (lease->in_guest && site->vfs)
-			vf_find(site->vfs, lease, ledger.leases, ledger.held);
-		fd = write_lease(&ledger, lease);
-	}
-	if (fd >= 0 && !(lease->in_guest ? equip_guest(&ledger, lease, claimant) :
-					   make_device(&ledger, lease, claimant->pid))) {
-		close(fd);
-		fd = -1;
+		fd = openat(ledger.fd, name_of(lease, name),
+			    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+		if (fd < 0)
+			dprintf(output, "cannot make " FOLDER "/%s: %m\n", name);
+		else
+			flock(fd, LOCK_EX);
 	}
 	ledger_close(&ledger);
 	return fd;
+}
+
+/* Notes in that @file what the task is to have, and provides it. */
+bool lease_fill(const struct site *site, struct lease *lease, int file,
+		const struct claimant *claimant, int output)
+{
+	struct ledger ledger = { .site = site, .output = output };
+	bool filled = ledger_open(&ledger);
+
+	if (filled && lease->in_guest && site->vfs)
+		vf_find(site->vfs, lease, ledger.leases, ledger.held);
+	if (filled && write(file, lease, sizeof(*lease)) != sizeof(*lease)) {
+		dprintf(output, "cannot write in " FOLDER ": %m\n");
+		filled = false;
+	}
+	filled = filled && (lease->in_guest ? equip_guest(&ledger, lease, claimant) :
+					      make_device(&ledger, lease, claimant->pid));
+	ledger_close(&ledger);
+	return filled;
 }

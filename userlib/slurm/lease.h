@@ -44,8 +44,9 @@ struct claimant {
 
 /* lease.c. These write their complaints to @output. */
 const char *lease_domain(const struct lease *lease, char name[NAME_SIZE]);
-int lease_take(const struct site *site, struct lease *lease, const struct claimant *claimant,
-	       int output);
+int lease_open(const struct site *site, const struct lease *lease, int output);
+bool lease_fill(const struct site *site, struct lease *lease, int file,
+		const struct claimant *claimant, int output);
 void leases_reclaim(const struct site *site, int output);
 
 /* vf.c */

@@ -2,7 +2,7 @@
 /*
  * The SPANK plug-in: srun --braid and --braid-vm.
  *
- * The step daemon takes a lease for each task once it has forked it, when the job has its
+ * The step daemon fills a lease for each task once it has forked it, when the job has its
  * cgroup. A failure there would drain the node and tell the user nothing. So it is kept
  * for the task, which says it and ends.
  */
@@ -35,10 +35,11 @@
 
 SPANK_PLUGIN(braid, 1)
 
-/* In memory that the step daemon shares with its tasks. @lock is the daemon's, or -1. */
+/* In memory that the step daemon shares with its tasks. @file is the daemon's, or -1. */
 struct share {
 	struct lease lease;
-	int lock;
+	int file;
+	bool filled;
 };
 
 static struct site site;
@@ -59,12 +60,20 @@ static int take_option(int value, const char *argument, int remote)
 	return image ? 0 : -1;
 }
 
+/* Returns 0 for what is no count. */
+static uint32_t count_of(const char *text)
+{
+	char *end;
+	unsigned long long count = strtoull(text, &end, 10);
+
+	return *end || count > UINT32_MAX ? 0 : count;
+}
+
 static bool read_site(int argc, char **argv)
 {
 	site = (struct site){ .bindir = "/usr/bin", .template = "/etc/braid/slurm.conf" };
 	for (int i = 0; i < argc; i++) {
 		const char *value = strchrnul(argv[i], '=') + 1;
-		char *end;
 
 		if (!strncmp(argv[i], "bindir=/", 8)) {
 			site.bindir = value;
@@ -72,9 +81,8 @@ static bool read_site(int argc, char **argv)
 			site.template = value;
 		} else if (!strncmp(argv[i], "vfs=", 4)) {
 			site.vfs = value;
-		} else if (!strncmp(argv[i], "subnets=", 8) && strtoul(value, &end, 10) - 1 < UINT32_MAX &&
-			   !*end) {
-			site.subnets = strtoul(value, NULL, 10);
+		} else if (!strncmp(argv[i], "subnets=", 8) && count_of(value)) {
+			site.subnets = count_of(value);
 		} else {
 			slurm_error("braid: '%s' in plugstack.conf is none of %s", argv[i],
 				    "subnets=N, template=/FILE, vfs=NAME,... and bindir=/FOLDER");
@@ -159,8 +167,11 @@ int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
 		shares = NULL;
 		return -1;
 	}
-	for (uint32_t task = 0; task < task_count; task++)
-		shares[task] = (struct share){ { job, step, task, image, "", "" }, -1 };
+	/* With contain_spank, the later calls are in processes whose descriptors do not last. */
+	for (uint32_t task = 0; task < task_count; task++) {
+		shares[task].lease = (struct lease){ job, step, task, image, "", "" };
+		shares[task].file = lease_open(&site, &shares[task].lease, complaints);
+	}
 	return 0;
 }
 
@@ -177,11 +188,11 @@ int slurm_spank_task_post_fork(spank_t spank, int argc, char **argv)
 	struct share *share = share_of(spank);
 
 	/* After one failure, the others would only say the same. */
-	if (!share || (share > shares && share[-1].lock < 0))
+	if (!share || share->file < 0 || (share > shares && !share[-1].filled))
 		return 0;
 	spank_get_item(spank, S_JOB_UID, &claimant.user);
 	spank_get_item(spank, S_TASK_PID, &claimant.pid);
-	share->lock = lease_take(&site, &share->lease, &claimant, complaints);
+	share->filled = lease_fill(&site, &share->lease, share->file, &claimant, complaints);
 	return 0;
 }
 
@@ -210,13 +221,17 @@ static _Noreturn void refuse(const char *reason)
 static void wrap_in_guest(spank_t spank, const struct lease *lease)
 {
 	char path[PATH_MAX], domain[NAME_SIZE], address[32], cpus[16], memory[32];
-	const char *argv[] = { path, "--image", image, "--domain", lease_domain(lease, domain),
-			       "--address", address, "--cpus", cpus, "--memory", memory,
-			       *lease->vf ? "--vf" : "--", lease->vf, "--" };
-	uint32_t rank = 0, cpu_count = 1;
+	const char *argv[14] = { path, "--image", image, "--domain", lease_domain(lease, domain),
+				 "--address", address, "--cpus", cpus, "--memory", memory,
+				 *lease->vf ? "--vf" : "--", lease->vf, "--" };
+	int argc = sizeof(argv) / sizeof(*argv) - (*lease->vf ? 0 : 2);
+	uint32_t rank, cpu_count = 1;
+	char procid[16] = "";
 	uint64_t allotted = 0;
 
-	spank_get_item(spank, S_TASK_GLOBAL_ID, &rank);
+	/* Unlike S_TASK_GLOBAL_ID, it counts through all parts of a heterogeneous job. */
+	spank_getenv(spank, "SLURM_PROCID", procid, sizeof(procid));
+	rank = count_of(procid);
 	spank_get_item(spank, S_STEP_CPUS_PER_TASK, &cpu_count);
 	spank_get_item(spank, S_STEP_ALLOC_MEM, &allotted);
 	allotted = allotted ? allotted / task_count : DEFAULT_MEMORY + QEMU_MEMORY;
@@ -229,7 +244,7 @@ static void wrap_in_guest(spank_t spank, const struct lease *lease)
 		 inet_ntoa((struct in_addr){ htonl(GUEST_NETWORK + rank + 1) }));
 	snprintf(cpus, sizeof(cpus), "%u", cpu_count);
 	snprintf(memory, sizeof(memory), "%ju", (uintmax_t)(allotted - QEMU_MEMORY));
-	if (spank_prepend_task_argv(spank, sizeof(argv) / sizeof(*argv) - (*lease->vf ? 0 : 2), argv))
+	if (spank_prepend_task_argv(spank, argc, argv))
 		refuse("cannot put the task in a guest");
 }
 
@@ -241,7 +256,7 @@ int slurm_spank_task_init(spank_t spank, int argc, char **argv)
 
 	if (!share)
 		return 0;
-	if (shares[task_count - 1].lock < 0) {
+	if (!shares[task_count - 1].filled) {
 		if (pread(complaints, text, sizeof(text) - 1, 0) > 0)
 			*strchrnul(text, '\n') = '\0';
 		refuse(*text ? text : "the set-up failed");
@@ -255,8 +270,8 @@ int slurm_spank_task_init(spank_t spank, int argc, char **argv)
 /* A task that has not reached exec() yet has the descriptor too. */
 static void end_lease(struct share *share)
 {
-	if (share->lock >= 0)
-		flock(share->lock, LOCK_UN);
+	if (share->file >= 0)
+		flock(share->file, LOCK_UN);
 }
 
 /* Its VF is free at once. The device stays until the step ends. */

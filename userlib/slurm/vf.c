@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lease.h"
@@ -63,10 +64,11 @@ void vf_find(const char *parents, struct lease *lease, const struct lease *other
 	globfree(&found);
 }
 
-/* Root takes it back, which it need not do if it has gone. */
+/* Root takes it back, unless it has gone. Its last owner may have opened it to others. */
 bool vf_give(const struct lease *lease, uid_t user)
 {
 	char path[PATH_MAX];
 
-	return !*lease->vf || !chown(node_of(lease, path), user, -1) || (!user && errno == ENOENT);
+	return !*lease->vf || (!chown(node_of(lease, path), user, 0) && !chmod(path, 0600)) ||
+	       (!user && errno == ENOENT);
 }

@@ -29,6 +29,7 @@ enum message_kind {
 	MESSAGE_OUTPUT,
 	MESSAGE_ERRORS,
 	MESSAGE_STATUS,		/* from the guest, last: one byte */
+	MESSAGE_SIGNAL,		/* for the command: one byte */
 };
 
 /* @bytes has a NUL after its @length. */

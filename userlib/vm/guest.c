@@ -25,6 +25,7 @@ struct strings {
 struct task {
 	int channel;
 	int input;
+	pid_t process;
 	struct strings parts[MESSAGE_RUN];
 	struct message message;
 };
@@ -100,10 +101,16 @@ static void *feed(void *data)
 	struct task *task = data;
 	struct message *message = &task->message;
 
-	while (message_receive(task->channel, message) && message->length &&
-	       write_all(task->input, message->bytes, message->length))
-		;
-	close(task->input);
+	while (message_receive(task->channel, message)) {
+		if (message->kind == MESSAGE_SIGNAL) {
+			kill(-task->process, message->bytes[0]);
+		} else if (task->input >= 0 && message->kind == MESSAGE_INPUT &&
+			   (!message->length ||
+			    !write_all(task->input, message->bytes, message->length))) {
+			close(task->input);
+			task->input = -1;
+		}
+	}
 	return NULL;
 }
 
@@ -122,6 +129,7 @@ static pid_t start_task(const struct task *task, int ours[3])
 	child = fork();
 	if (child < 0)
 		err(1, "cannot start the command");
+	setpgid(child, child);
 	for (int fd = 0; fd < 3; fd++) {
 		if (!child)
 			dup2(theirs[fd], fd);
@@ -139,13 +147,12 @@ int guest_main(void)
 	int streams[3], status = 0;
 	unsigned char result;
 	pthread_t feeder;
-	pid_t child;
 
 	task.channel = open("/dev/virtio-ports/" PORT_NAME, O_RDWR | O_CLOEXEC);
 	if (task.channel < 0 || !message_send(task.channel, MESSAGE_READY, NULL, 0))
 		err(1, "cannot reach the host");
 	receive_task(&task);
-	child = start_task(&task, streams);
+	task.process = start_task(&task, streams);
 	task.input = streams[STDIN_FILENO];
 	output = (struct pump){ task.channel, streams[STDOUT_FILENO], MESSAGE_OUTPUT, 0 };
 	errors = (struct pump){ task.channel, streams[STDERR_FILENO], MESSAGE_ERRORS, 0 };
@@ -154,7 +161,9 @@ int guest_main(void)
 	if (pthread_create(&feeder, NULL, feed, &task))
 		errx(1, "cannot start a thread");
 
-	TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+	TEMP_FAILURE_RETRY(waitpid(task.process, &status, 0));
+	/* As Slurm does. They would keep the streams open. */
+	kill(-task.process, SIGKILL);
 	pthread_join(output.thread, NULL);
 	pthread_join(errors.thread, NULL);
 	/* The host pulls the plug when it has the status. Closing the port could lose that. */

@@ -2,11 +2,10 @@
 /* On the host, with the rights of the job's user: starts QEMU, and stands in for the command. */
 #include <err.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <getopt.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +22,13 @@
 
 /* The values of the options, in their order. */
 enum { IMAGE, DOMAIN, ADDRESS, CPUS, MEMORY, VF, SETTINGS };
+
+/* Slurm sends @signals to QEMU too, which inherits our blocking them. */
+struct relay {
+	int channel;
+	sigset_t signals;
+	atomic_bool running;
+};
 
 static _Noreturn void usage(FILE *to, int status)
 {
@@ -75,28 +81,32 @@ static char *qemu_option(const char *before, const char *value, const char *afte
 static _Noreturn void become_qemu(const char **settings, int channel, int console)
 {
 	char chardev[64], serial[64];
-	const char *argv[] = {
+	const char *const *argv = (const char *[]){
 		"qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot",
-		"-display", "none", "-machine", "q35", "-accel", "kvm", "-accel", "tcg", "-cpu", "max",
+		"-display", "none", "-machine", "q35", "-cpu", "max",
+		"-accel", "kvm", "-accel", "tcg",
 		"-smp", qemu_option("", settings[CPUS], ""),
 		"-m", qemu_option("", settings[MEMORY], ""),
 		"-drive", qemu_option("if=virtio,snapshot=on,file.driver=file,file.filename=",
 				      settings[IMAGE], ""),
-		"-virtfs", "local,path=.,security_model=none,multidevs=remap,mount_tag=" FOLDER_TAG,
+		"-virtfs", qemu_option("local,path=.,mount_tag=", FOLDER_TAG,
+				       ",security_model=none,multidevs=remap"),
 		"-serial", serial,
 		"-chardev", chardev,
 		"-device", "virtio-serial-pci",
-		"-device", "virtserialport,chardev=task,name=" PORT_NAME,
-		"-chardev", qemu_option("socket,id=region,path=/run/braid/", settings[DOMAIN], ".sock"),
+		"-device", qemu_option("virtserialport,chardev=task,name=", PORT_NAME, ""),
+		"-chardev", qemu_option("socket,id=region,path=/run/braid/", settings[DOMAIN],
+					".sock"),
 		"-device", "ivshmem-doorbell,chardev=region",
-		settings[VF] ? "-device" : NULL, qemu_option("vfio-pci,host=", settings[VF] ?: "", ""),
-		NULL
+		settings[VF] ? "-device" : NULL,
+		qemu_option("vfio-pci,host=", settings[VF] ?: "", ""), NULL
 	};
 
 	snprintf(chardev, sizeof(chardev), "socket,id=task,fd=%d", dup(channel));
 	snprintf(serial, sizeof(serial), "file:/proc/self/fd/%d", dup(console));
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+	if (!freopen("/dev/null", "r", stdin))
+		err(1, "cannot open /dev/null");
 	dup2(STDERR_FILENO, STDOUT_FILENO);
 	execvp(argv[0], (char **)argv);
 	err(1, "cannot run %s", argv[0]);
@@ -119,18 +129,36 @@ static bool send_task(int channel, const char *address, char **command)
 	return sent && send_text(channel, MESSAGE_RUN, "");
 }
 
-/* Returns the command's status, or -1. */
-static int attend(int channel, const char *address, char **command)
+static void *relay_signals(void *data)
 {
+	struct relay *relay = data;
+	int number;
+
+	while (!sigwait(&relay->signals, &number)) {
+		if (!relay->running)
+			_exit(128 + number);
+		message_send(relay->channel, MESSAGE_SIGNAL, &(char){ (char)number }, 1);
+	}
+	return NULL;
+}
+
+/* Returns the command's status, or -1. */
+static int attend(struct relay *relay, const char *address, char **command)
+{
+	int channel = relay->channel;
 	struct pollfd ready = { .fd = channel, .events = POLLIN };
 	static struct message message;
 	static struct pump input;
+	pthread_t thread;
 
+	if (pthread_create(&thread, NULL, relay_signals, relay))
+		errx(1, "cannot start a thread");
 	if (TEMP_FAILURE_RETRY(poll(&ready, 1, BOOT_SECONDS * 1000)) <= 0 ||
 	    !message_receive(channel, &message) || !send_task(channel, address, command)) {
-		warnx("the guest did not take its command. Does its image enable braid-vm.service?");
+		warnx("the guest took no command. Does its image enable braid-vm.service?");
 		return -1;
 	}
+	relay->running = true;
 	input = (struct pump){ channel, STDIN_FILENO, MESSAGE_INPUT, 0 };
 	pump_start(&input);
 	while (message_receive(channel, &message)) {
@@ -159,7 +187,9 @@ static void show_console(int console)
 
 int main(int argc, char **argv)
 {
+	static const int relayed[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, 0 };
 	const char *settings[SETTINGS] = {};
+	static struct relay relay;
 	int ends[2], console, status;
 	pid_t qemu;
 
@@ -174,6 +204,9 @@ int main(int argc, char **argv)
 	console = memfd_create("console", MFD_CLOEXEC);
 	if (console < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		err(1, "cannot make a channel to the guest");
+	for (const int *number = relayed; *number; number++)
+		sigaddset(&relay.signals, *number);
+	sigprocmask(SIG_BLOCK, &relay.signals, NULL);
 	qemu = fork();
 	if (qemu < 0)
 		err(1, "cannot start QEMU");
@@ -181,7 +214,8 @@ int main(int argc, char **argv)
 		become_qemu(settings, ends[1], console);
 	close(ends[1]);
 
-	status = attend(ends[0], settings[ADDRESS], argv + optind);
+	relay.channel = ends[0];
+	status = attend(&relay, settings[ADDRESS], argv + optind);
 	kill(qemu, SIGKILL);
 	TEMP_FAILURE_RETRY(waitpid(qemu, NULL, 0));
 	if (status < 0)
