@@ -44,6 +44,7 @@ braid A 1 --rail rxe0/1
 braid B 2 --rail rxe0/1
 await 30 on A ping -c 1 -W 1 "${address[B]}"
 
+# With a high one, two limited rails of rxe are bound by the guests' CPUs, not by their links.
 each "A B" io_priority normal
 for _ in "${rounds[@]}"; do
 	for verb in write read; do
@@ -53,7 +54,6 @@ for _ in "${rounds[@]}"; do
 done
 sample uncopied uncopied
 
-each "A B" io_priority high
 each "A B" shape 20mbit
 each "A B" add_rail rxe1/1
 # The rails' paces have to be measured anew, here and below.
