@@ -191,6 +191,7 @@ share := $(DESTDIR)$(PREFIX)/share
 completion := $(share)/bash-completion/completions/braidctl
 manual_file = $(share)/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
 firewall_service := $(DESTDIR)$(PREFIX)/lib/firewalld/services/braid.xml
+udev_rule := $(DESTDIR)$(PREFIX)/lib/udev/rules.d/70-braid-vm.rules
 dissector = $(DESTDIR)$(shell pkg-config --variable=plugindir wireshark)/epan/braid.so
 hook := $(DESTDIR)/etc/libvirt/hooks/qemu.d/braid
 spank := $(DESTDIR)$(LIBDIR)/slurm-wlm/braid.so
@@ -214,6 +215,7 @@ install-userlib: userlib
 	install -d $(DESTDIR)/etc/braid
 	install -D -m 644 -t $(unit_dir) $(units)
 	sed -i 's|@BINDIR@|$(BINDIR)|' $(addprefix $(unit_dir)/,$(notdir $(units)))
+	install -D -m 644 userlib/vm/70-braid-vm.rules $(udev_rule)
 	install -D -m 644 userlib/braidctl/braidctl.bash $(completion)
 	install -D -m 644 -t $(share)/braid userlib/braidctl/braid.nft
 	install -D -m 644 userlib/braidctl/braid.xml $(firewall_service)
@@ -240,7 +242,7 @@ uninstall:
 	rm -rf $(module_dir) $(share)/braid
 	rm -f $(addprefix $(DESTDIR)$(BINDIR)/,$(notdir $(programs) $(libvirt_program))) \
 		$(driver_file) $(completion) $(firewall_service) $(dissector) $(hook) $(spank) \
-		$(addprefix $(unit_dir)/,$(notdir $(units))) \
+		$(udev_rule) $(addprefix $(unit_dir)/,$(notdir $(units))) \
 		$(foreach page,$(manuals),$(call manual_file,$(page))) \
 		$(DESTDIR)$(provider_stem)-rdmav*.so $(DESTDIR)$(LIBDIR)/$(notdir $(opensm))
 	-rmdir --ignore-fail-on-non-empty $(DESTDIR)/etc/braid

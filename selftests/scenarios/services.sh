@@ -99,9 +99,18 @@ unit_keeps_the_region() {
 	stop systemd KILL || true
 }
 
+# Installing the package starts it, and its failure switches a job's guest off.
+task_unit_elsewhere() {
+	start_systemd braid-vm.service
+	await 60 says '[0-9]' in_systemd systemctl show -P ConditionTimestamp braid-vm
+	equal "$(in_systemd systemctl show -P ConditionResult braid-vm)" no
+	stop systemd KILL || true
+}
+
 needs_stock_kernel # For cgroups and overlayfs.
 guests A
 boot
 check "podman's containers each get a device" podman_pair
 check "under systemd, braid-shmd keeps its region and guests through a restart" unit_keeps_the_region
 check "braid.service comes before remote mounts, takes a late NIC, and deletes nothing" devices_at_boot
+check "the unit for a job's guest does nothing on any other machine" task_unit_elsewhere

@@ -11,7 +11,7 @@ image_files() {
 	printf '%s\n' "${programs[@]}" /etc/{os-release,passwd,group,libibverbs.d/braid.driver} \
 		/usr/lib/systemd/system/{basic.target,sysinit.target,braid-vm.service} \
 		/usr/lib/systemd/system/systemd-udev{d.service,d-{control,kernel}.socket,-trigger.service} \
-		/usr/lib/udev/rules.d/{50-udev-default,80-drivers,99-systemd}.rules \
+		/usr/lib/udev/rules.d/{50-udev-default,70-braid-vm,80-drivers,99-systemd}.rules \
 		"/lib/modules/$lab_release/"modules.{dep,alias,builtin,builtin.alias}.bin
 	chroot "$lab_root" ldd "${programs[@]}" | grep -o '/[^ :]* (' | cut -d' ' -f1
 	chroot "$lab_root" modprobe -S "$lab_release" -aD rdma_braid ib_uverbs 9p 9pnet_virtio igbvf |
@@ -28,7 +28,6 @@ make_image() {
 	image_files | sed 's,^/lib/,/usr/lib/,; s,^/,,' | sort -u |
 		env -C "$lab_root" xargs cp -L --parents -t $tree
 	ln -s /usr/lib/systemd/system/systemd-udev{d,-trigger}.service $wants
-	systemctl -q --root $tree enable braid-vm
 	(cd $tree && find . | cpio -oH newc --quiet) >/run/initrd
 	echo 'DEFAULT linux initrd=initrd console=ttyS0 quiet no_timer_check systemd.unit=basic.target' \
 		>/run/syslinux.cfg

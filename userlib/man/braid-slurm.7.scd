@@ -4,7 +4,7 @@ braid-slurm(7)
 
 # NAME
 
-braid-slurm, braid-vm - Braid devices and guests for Slurm's jobs
+braid-slurm - Braid devices and guests for Slurm's jobs
 
 # SYNOPSIS
 
@@ -20,8 +20,8 @@ are pointed at it.
 
 *--braid-vm* runs each task in a guest that has the step's shared region and a
 free virtual function, if there is one. Task N has braid0 at 10.99.0.0/16 plus
-N + 1, and the working folder at /run/job. The image must have Braid, with
-braid-vm.service enabled. The plug-in and that unit run *braid-vm*.
+N + 1, and the working folder at /run/job. The image must have Braid, systemd
+and udev.
 
 # ARGUMENTS IN PLUGSTACK.CONF
 
@@ -41,4 +41,4 @@ braid-vm.service enabled. The plug-in and that unit run *braid-vm*.
 
 # SEE ALSO
 
-*braidctl*(8), *braid-shmd*(8), *spank*(8)
+*braidctl*(8), *braid-shmd*(8), *braid-vm*(8), *spank*(8)

@@ -155,7 +155,7 @@ static int attend(struct relay *relay, const char *address, char **command)
 		errx(1, "cannot start a thread");
 	if (TEMP_FAILURE_RETRY(poll(&ready, 1, BOOT_SECONDS * 1000)) <= 0 ||
 	    !message_receive(channel, &message) || !send_task(channel, address, command)) {
-		warnx("the guest took no command. Does its image enable braid-vm.service?");
+		warnx("the guest took no command. Does its image have Braid installed?");
 		return -1;
 	}
 	relay->running = true;
