@@ -102,8 +102,9 @@ unit_keeps_the_region() {
 # Installing the package starts it, and its failure switches a job's guest off.
 task_unit_elsewhere() {
 	start_systemd braid-vm.service
-	await 60 says '[0-9]' in_systemd systemctl show -P ConditionTimestamp braid-vm
-	equal "$(in_systemd systemctl show -P ConditionResult braid-vm)" no
+	await 60 in_systemd systemctl start braid-vm
+	unit_is braid-vm inactive
+	running systemd
 	stop systemd KILL || true
 }
 

@@ -175,7 +175,7 @@ holders_of_vfs() {
 	equal "$(on A sh -c 'find /proc/[0-9]*/fd -lname "anon_inode:?vfio-device?" 2>/dev/null | wc -l')" "$1"
 }
 
-# One VF is left to the host, and one guest goes without.
+# One VF is left to the host, and one guest goes without. Neither gets far in booting.
 guests_cancelled() {
 	submit job daemon --braid-vm=$image -w A -n2 -D /tmp sleep 1000
 	await 120 holders_of_vfs 1
@@ -187,11 +187,6 @@ guests_cancelled() {
 	finish job || true
 	await 60 all_reclaimed
 	holders_of_vfs 0
-}
-
-guest_uses_its_vf() {
-	time_limit=1800 as daemon srun --braid-vm=$image -w A -D /tmp sh -ec 'sleep 60; braidctl show --json' >/run/shown
-	says true jq 'any(.[0].rails[]; .auto and .state == "up")' /run/shown
 }
 
 after_case() {
@@ -236,4 +231,3 @@ check "a job's guests run a verbs program over shm" guests_talk
 check "a guest gets its arguments, variables and input as they are, and returns its status" text_stays_text
 check "signals reach a guest's command, and what it leaves running ends with it" signals_arrive
 check "a guest gets a free VF, and scancel leaves no region, VF or process" guests_cancelled
-soaking check "that VF is a rail in the guest" guest_uses_its_vf

@@ -14,7 +14,7 @@ image_files() {
 		/usr/lib/udev/rules.d/{50-udev-default,70-braid-vm,80-drivers,99-systemd}.rules \
 		"/lib/modules/$lab_release/"modules.{dep,alias,builtin,builtin.alias}.bin
 	chroot "$lab_root" ldd "${programs[@]}" | grep -o '/[^ :]* (' | cut -d' ' -f1
-	chroot "$lab_root" modprobe -S "$lab_release" -aD rdma_braid ib_uverbs 9p 9pnet_virtio igbvf |
+	chroot "$lab_root" modprobe -S "$lab_release" -aD rdma_braid ib_uverbs 9p 9pnet_virtio |
 		awk '$1 == "insmod" { print $2 }'
 }
 
