@@ -42,9 +42,9 @@ while True:
     verbs.ibv_free_device_list(devices)'
 	printed prober probing
 	# shellcheck disable=SC2016 # The guest's shell expands it.
-	on A sh -ec 'for turn in 1 2 3 4 5; do
+	on A sh -ec 'for turn in $(seq 30); do
 		braidctl create braid1 --address 10.99.0.1/24 --domain job1 --cgroup /sys/fs/cgroup/job1
-		[ $turn = 5 ] || braidctl delete braid1 --force; done'
+		[ $turn = 30 ] || braidctl delete braid1 --force; done'
 	running prober
 	stop prober || true
 	says PORT_ opens_from job1/step
