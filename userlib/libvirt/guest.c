@@ -64,21 +64,25 @@ char *guest_device(virDomainPtr guest, const char *alias)
 	return device;
 }
 
+bool guest_has(virDomainPtr guest, const char *alias)
+{
+	char *device = guest_device(guest, alias);
+	bool found = device;
+
+	free(device);
+	return found;
+}
+
 /* Says why through @complain if it fails. */
 bool guest_plug(virDomainPtr guest, const char *device, const char *alias, complainer *complain)
 {
-	char reason[512], *present = NULL;
-	bool plugged;
+	char reason[512];
 
 	if (!virDomainAttachDeviceFlags(guest, device, VIR_DOMAIN_AFFECT_LIVE))
 		return true;
 	snprintf(reason, sizeof(reason), "%s", virGetLastErrorMessage());
-	if (!strcmp(alias, REGION_ALIAS))
-		present = guest_device(guest, alias);
-	plugged = present;
-	free(present);
-	if (!plugged)
-		complain("cannot plug this into %s: %s\n%s", virDomainGetName(guest), reason,
-			 device);
-	return plugged;
+	if (!strcmp(alias, REGION_ALIAS) && guest_has(guest, alias))
+		return true;
+	complain("cannot plug this into %s: %s\n%s", virDomainGetName(guest), reason, device);
+	return false;
 }

@@ -21,6 +21,7 @@ typedef void complainer(const char *format, ...) __attribute__((format(printf, 1
 char *xml_text(xmlDoc *xml, const char *expression);
 char *xml_device(xmlDoc *xml, const char *alias);
 char *guest_device(virDomainPtr guest, const char *alias);
+bool guest_has(virDomainPtr guest, const char *alias);
 bool guest_plug(virDomainPtr guest, const char *device, const char *alias, complainer *complain);
 
 /* As in main(), argv[0] is the command's own name. */

@@ -108,15 +108,6 @@ static void find_devices(struct move *move)
 	move->count += !!device->here;
 }
 
-static bool present(virDomainPtr guest, const struct device *device)
-{
-	char *xml = guest_device(guest, device->alias);
-	bool found = xml;
-
-	free(xml);
-	return found;
-}
-
 static bool take_out(virDomainPtr guest, struct device *device)
 {
 	device->asked = !virDomainDetachDeviceAlias(guest, device->alias, VIR_DOMAIN_AFFECT_LIVE);
@@ -125,7 +116,7 @@ static bool take_out(virDomainPtr guest, struct device *device)
 		return false;
 	}
 	for (int polls = 0; polls < UNPLUG_SECONDS * (1000000 / POLL_US); polls++) {
-		if (!present(guest, device))
+		if (!guest_has(guest, device->alias))
 			return true;
 		usleep(POLL_US);
 	}
